@@ -1,0 +1,117 @@
+/**
+ * The MPI-like interface: a communicator of numbered ranks that exchange tagged messages.
+ *
+ * Matching follows MPI. A message goes to the oldest receive that fits it, a receive takes the
+ * oldest message that fits it, and messages from one rank never overtake each other. A rank may
+ * send to itself. Two ranks connect when either first names the other.
+ *
+ * A receive from WEFT_ANY_SOURCE fails if a connected rank dies while it is pending, or once every
+ * other rank has gone. Errors, options and limits are those of the raw interface (raw.h).
+ */
+#ifndef WEFT_COMM_H
+#define WEFT_COMM_H
+
+#include <weft/request.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Most ranks in a communicator. */
+#define WEFT_RANKS_MAX (1 << 20)
+
+struct weft_comm_options {
+	size_t size;
+	/** A secret that all ranks share, to keep jobs apart. Defaults to $WEFT_TOKEN. */
+	const char *token;
+	/** Report here when a rank disconnects. */
+	struct weft_cq *cq;
+	void *user_data;
+	/** WEFT_ON_LANE(n) places the communicator on lane n. */
+	uint32_t lane;
+	uint32_t reserved;
+};
+#define WEFT_COMM_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_comm_options)
+
+/**
+ * Join the job that WEFT_RANK, WEFT_SIZE and WEFT_ROOT ("host:port", where rank 0 listens)
+ * describe. With none of them set, the job is this process alone. Ranks may start in any order;
+ * the call blocks until all have, for at most `start_timeout`.
+ *
+ * @retval -EINVAL    A variable is missing or wrong, or ranks repeat or disagree about the size.
+ * @retval -ETIMEDOUT Some ranks did not come; weft_last_error() names them.
+ * @return Otherwise 0, or an error of weft_listen() or weft_connect().
+ */
+WEFT_API int weft_comm_open(struct weft_engine *engine, const struct weft_comm_options *options,
+			    struct weft_comm **comm);
+
+/**
+ * Join a job whose ranks listen at known addresses, each "host:port". This rank listens at
+ * `addresses[rank]`, and the call returns without waiting for the others. A rank that is not there
+ * yet is retried until `start_timeout` has passed since this call.
+ */
+WEFT_API int weft_comm_open_list(struct weft_engine *engine, int rank, int size,
+				 const char *const *addresses,
+				 const struct weft_comm_options *options, struct weft_comm **comm);
+
+/** Close this rank's connections, as weft_conn_close() does. It is not a collective call. */
+WEFT_API int weft_comm_close(struct weft_comm *comm, enum weft_close_mode mode);
+
+/** Returns this process's rank. */
+WEFT_API int weft_comm_rank(struct weft_comm *comm);
+
+/** Returns the number of ranks. */
+WEFT_API int weft_comm_size(struct weft_comm *comm);
+
+/** Describe the connection to `rank`. `info->error` is -ENOTCONN if there has been none. */
+WEFT_API int weft_comm_info(struct weft_comm *comm, int rank, struct weft_peer_info *info);
+
+/** Post a send; see weft_conn_isend(). */
+WEFT_API int weft_isend(struct weft_comm *comm, const void *buffer, size_t length, int destination,
+			uint64_t tag, const struct weft_op_options *options,
+			struct weft_request **request);
+
+/** Post a send of one message, gathered from `segments` in order. */
+WEFT_API int weft_isendv(struct weft_comm *comm, const struct iovec *segments, size_t count,
+			 int destination, uint64_t tag, const struct weft_op_options *options,
+			 struct weft_request **request);
+
+/** Post a receive. `source` may be WEFT_ANY_SOURCE, and `tag` WEFT_ANY_TAG. */
+WEFT_API int weft_irecv(struct weft_comm *comm, void *buffer, size_t capacity, int source,
+			uint64_t tag, const struct weft_op_options *options,
+			struct weft_request **request);
+
+/** Post a receive that scatters one message over `segments` in order. */
+WEFT_API int weft_irecvv(struct weft_comm *comm, const struct iovec *segments, size_t count,
+			 int source, uint64_t tag, const struct weft_op_options *options,
+			 struct weft_request **request);
+
+/** Send, and wait until the buffer is reusable. Returns 0 or the request's error. */
+WEFT_API int weft_send(struct weft_comm *comm, const void *buffer, size_t length, int destination,
+		       uint64_t tag);
+
+/** Send, and wait until a receive has taken the message. */
+WEFT_API int weft_ssend(struct weft_comm *comm, const void *buffer, size_t length, int destination,
+			uint64_t tag);
+
+/** Receive and wait. Returns 0 or the request's error. `status` is optional. */
+WEFT_API int weft_recv(struct weft_comm *comm, void *buffer, size_t capacity, int source,
+		       uint64_t tag, struct weft_status *status);
+
+/** Look for a message and leave it there. Returns as weft_conn_iprobe() does. */
+WEFT_API int weft_iprobe(struct weft_comm *comm, int source, uint64_t tag,
+			 struct weft_status *status);
+
+/** Look for a message and claim it for weft_imrecv(). Returns as weft_conn_iprobe() does. */
+WEFT_API int weft_improbe(struct weft_comm *comm, int source, uint64_t tag,
+			  struct weft_message **message, struct weft_status *status);
+
+/** Wait for a message and claim it. Returns 0, or the error that a receive would end with. */
+WEFT_API int weft_mprobe(struct weft_comm *comm, int source, uint64_t tag,
+			 struct weft_message **message, struct weft_status *status);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,168 @@
+/**
+ * The raw interface: listeners, and reliable two-way connections that carry tagged messages.
+ *
+ * Messages match receives in the order that both were posted. A program with no use for tags sends
+ * 0 and receives 0 or WEFT_ANY_TAG. Lengths run from 0 bytes up; a buffer of 0 bytes may be NULL.
+ *
+ * An address is "host:port", where host is a name, an IPv4 address or "[IPv6 address]", or the
+ * opaque text from weft_listener_address().
+ */
+#ifndef WEFT_RAW_H
+#define WEFT_RAW_H
+
+#include <weft/request.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct weft_listen_options {
+	size_t size;
+	/** A secret that connecting peers must give too. */
+	const char *token;
+	/** Report new connections here, in place of weft_accept(), and later their ends. */
+	struct weft_cq *cq;
+	void *user_data;
+	/** Most connections that may wait for weft_accept(); 0 means 4096. */
+	uint32_t backlog;
+	/** WEFT_ON_LANE(n) places accepted connections on lane n. */
+	uint32_t lane;
+};
+#define WEFT_LISTEN_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_listen_options)
+
+/**
+ * Listen for connections.
+ *
+ * @param address "host:port". The host "*" means every interface, and port 0 any port that
+ *                `tcp.port_range` allows. With NULL the listener shares the engine's port, and
+ *                admits only peers that hold its address, which carries a random token.
+ *
+ * @retval -EADDRINUSE    The port, or every port of the range, is taken.
+ * @retval -EADDRNOTAVAIL The host is not this machine's, or no interface fits `tcp.interfaces`.
+ * @retval -ENXIO         The host name does not resolve.
+ */
+WEFT_API int weft_listen(struct weft_engine *engine, const char *address,
+			 const struct weft_listen_options *options,
+			 struct weft_listener **listener);
+
+/**
+ * Write the text that peers pass to weft_connect(). It holds the token, so treat it as a secret,
+ * and it names this engine, so a restarted process does not answer to it.
+ *
+ * @return The text's length, or -ERANGE if it does not fit; WEFT_ADDRESS_MAX always does.
+ */
+WEFT_API int weft_listener_address(struct weft_listener *listener, char *address, size_t size);
+
+/** Returns the TCP port that the listener is bound to. */
+WEFT_API int weft_listener_port(struct weft_listener *listener);
+
+/** Stop listening. Accepted connections live on; those still waiting are dropped. */
+WEFT_API int weft_listener_close(struct weft_listener *listener);
+
+/**
+ * Take the oldest new connection. The engine completes handshakes by itself, so a peer's connect
+ * never waits for this call.
+ *
+ * @retval -EAGAIN None came within `timeout_ms`.
+ */
+WEFT_API int weft_accept(struct weft_listener *listener, int timeout_ms, struct weft_conn **conn);
+
+struct weft_connect_options {
+	size_t size;
+	/** The listener's token, for a plain "host:port". */
+	const char *token;
+	/** Report here when the connection is established and when it ends. */
+	struct weft_cq *cq;
+	void *user_data;
+	/** Keep trying for this long while nobody listens or the name does not resolve. */
+	uint32_t retry_ms;
+	/** WEFT_ON_LANE(n) places the connection on lane n. */
+	uint32_t lane;
+};
+#define WEFT_CONNECT_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_connect_options)
+
+/**
+ * Start connecting, without blocking. Requests may be posted at once; they wait for the handshake.
+ * If it fails, they and weft_conn_wait() report:
+ *   -ECONNREFUSED      nobody listens there, or its backlog is full
+ *   -EHOSTDOWN         no answer within `peer_timeout`
+ *   -EHOSTUNREACH, -ENETUNREACH   no route
+ *   -ENXIO             the host name does not resolve
+ *   -EACCES            the token is wrong, or its listener has closed
+ *   -ESTALE            the process that gave out the address has been replaced
+ *   -EPROTONOSUPPORT   no wire version or working driver in common
+ *   -EPROTO            what answered is not weft
+ * A failed connection must still be closed.
+ */
+WEFT_API int weft_connect(struct weft_engine *engine, const char *address,
+			  const struct weft_connect_options *options, struct weft_conn **conn);
+
+/**
+ * Wait for the handshake.
+ *
+ * @return 0 if connected, -EINPROGRESS if not yet, or why the connection failed or ended.
+ */
+WEFT_API int weft_conn_wait(struct weft_conn *conn, int timeout_ms);
+
+/** Describe a connection. From a callback on another lane it returns -EDEADLK. */
+WEFT_API int weft_conn_info(struct weft_conn *conn, struct weft_peer_info *info);
+
+/**
+ * Close a connection and free its handle, whatever the result. Its requests have completed on
+ * return, and are still reported as usual.
+ *
+ * @retval -EINPROGRESS Called from a callback on another lane. The requests will complete soon;
+ *                      their buffers are in use until then.
+ * @return Otherwise 0, or the error that kept a graceful close from being acknowledged.
+ */
+WEFT_API int weft_conn_close(struct weft_conn *conn, enum weft_close_mode mode);
+
+/**
+ * Post a send.
+ *
+ * @retval -EAGAIN     WEFT_PENDING_SENDS_MAX sends are unfinished; nothing was posted.
+ * @retval -EOPNOTSUPP No driver serves the memory type.
+ */
+WEFT_API int weft_conn_isend(struct weft_conn *conn, const void *buffer, size_t length,
+			     uint64_t tag, const struct weft_op_options *options,
+			     struct weft_request **request);
+
+/** Post a send of one message, gathered from `segments` in order. */
+WEFT_API int weft_conn_isendv(struct weft_conn *conn, const struct iovec *segments, size_t count,
+			      uint64_t tag, const struct weft_op_options *options,
+			      struct weft_request **request);
+
+/** Post a receive for `tag`, or WEFT_ANY_TAG. */
+WEFT_API int weft_conn_irecv(struct weft_conn *conn, void *buffer, size_t capacity, uint64_t tag,
+			     const struct weft_op_options *options, struct weft_request **request);
+
+/** Post a receive that scatters one message over `segments` in order. */
+WEFT_API int weft_conn_irecvv(struct weft_conn *conn, const struct iovec *segments, size_t count,
+			      uint64_t tag, const struct weft_op_options *options,
+			      struct weft_request **request);
+
+/** Send, and wait until the buffer is reusable. Returns 0 or the request's error. */
+WEFT_API int weft_conn_send(struct weft_conn *conn, const void *buffer, size_t length,
+			    uint64_t tag);
+
+/** Receive and wait. Returns 0 or the request's error. `status` is optional. */
+WEFT_API int weft_conn_recv(struct weft_conn *conn, void *buffer, size_t capacity, uint64_t tag,
+			    struct weft_status *status);
+
+/**
+ * Look for the oldest unreceived message with `tag`, without waiting for one.
+ *
+ * @param message NULL only looks. Otherwise the message is claimed, so that nothing else can match
+ *                it, and must be passed to weft_imrecv().
+ *
+ * @return 1 if there is one, 0 if not, or why the connection ended if none can come any more.
+ *         From a callback on another lane, -EDEADLK.
+ */
+WEFT_API int weft_conn_iprobe(struct weft_conn *conn, uint64_t tag, struct weft_message **message,
+			      struct weft_status *status);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,109 @@
+/** Handles, constants and diagnostics that every part of weft shares. See weft.h for the rules. */
+#ifndef WEFT_TYPES_H
+#define WEFT_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#define WEFT_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+#define WEFT_OPTIONS_INIT(type)     \
+	([] {                       \
+		struct type o = {}; \
+		o.size = sizeof(o); \
+		return o;           \
+	}())
+extern "C" {
+#else
+#define WEFT_OPTIONS_INIT(type)             \
+	{                                   \
+		.size = sizeof(struct type) \
+	}
+#endif
+
+struct weft_comm;
+struct weft_config;
+struct weft_conn;
+struct weft_cq;
+struct weft_engine;
+struct weft_listener;
+struct weft_message;
+struct weft_poller;
+struct weft_request;
+
+#define WEFT_FOREVER (-1)
+#define WEFT_ANY_SOURCE (-1)
+/** A wildcard for receives and probes. Every other 64-bit value is a tag. */
+#define WEFT_ANY_TAG UINT64_MAX
+
+/** Room for any address text, with its terminator. */
+#define WEFT_ADDRESS_MAX 1024
+/** Most segments in one gathered send or scattered receive. */
+#define WEFT_SEGMENTS_MAX (1 << 20)
+/** Unfinished sends toward one peer at which posting another returns -EAGAIN. */
+#define WEFT_PENDING_SENDS_MAX (1 << 17)
+
+/** The `lane` option that picks lane n. The default, 0, lets the engine spread the load. */
+#define WEFT_ON_LANE(n) ((n) + 1)
+
+/** How weft_conn_close() and weft_comm_close() treat unfinished work. All cancel receives. */
+enum weft_close_mode {
+	/**
+	 * Let posted sends finish, and wait until the peer's engine has acknowledged every
+	 * completed one. Gives up after `peer_timeout`. In a callback, acts as WEFT_CLOSE_NOWAIT.
+	 */
+	WEFT_CLOSE_GRACEFUL = 0,
+	/** Cancel unfinished sends and return. The engine still delivers the completed ones. */
+	WEFT_CLOSE_NOWAIT = 1,
+	/** Drop the connection. Completed sends may be lost, and the peer sees a failure. */
+	WEFT_CLOSE_FORCE = 2,
+};
+
+/** A snapshot of one connection. */
+struct weft_peer_info {
+	size_t size;
+	char driver[16];   /**< "shm", "tcp" or "self"; empty until connected */
+	char address[128]; /**< the other end, as "host:port" */
+	int32_t error;	   /**< 0 while connected, -EINPROGRESS before, else why it ended */
+	uint32_t lane;
+	uint32_t links; /**< links that work now */
+	uint32_t failovers;
+	uint64_t messages_sent;
+	uint64_t bytes_sent;
+	uint64_t messages_received; /**< arrived, whether or not a receive has taken them */
+	uint64_t bytes_received;
+	uint64_t rendezvous_sent;   /**< sends that waited for their receive */
+	uint64_t single_copy_bytes; /**< bytes read straight from the peer's memory */
+	uint64_t replayed_frames;   /**< frames and chunks sent again after a link failed */
+};
+#define WEFT_PEER_INFO_INIT WEFT_OPTIONS_INIT(weft_peer_info)
+
+/** The library's version, as "major.minor.patch". */
+WEFT_API const char *weft_version(void);
+
+/**
+ * Why this thread's last failed call, or the last failed request reported to it, failed.
+ * The text stays valid until the thread's next call into weft.
+ */
+WEFT_API const char *weft_last_error(void);
+
+enum weft_log_level {
+	WEFT_LOG_ERROR = 1,
+	WEFT_LOG_WARN = 2,
+	WEFT_LOG_INFO = 3,
+	WEFT_LOG_DEBUG = 4,
+};
+
+/** Receives one line, without a newline, on any thread. It must not call into weft. */
+typedef void (*weft_log_handler)(enum weft_log_level level, const char *line, void *arg);
+
+/** Send the process's log lines to `handler`. NULL restores the default, standard error. */
+WEFT_API void weft_set_log_handler(weft_log_handler handler, void *arg);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,189 @@
+#include "engine/base/fd.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/compiler.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Held from a descriptor's creation until it is recorded, so that no fork falls in between. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool *owned;
+static size_t owned_size;
+
+union rights {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+static void begin(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+static void end(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+static void close_all_in_child(void)
+{
+	for (size_t fd = 0; fd < owned_size; fd++) {
+		if (owned[fd])
+			close((int)fd);
+		owned[fd] = false;
+	}
+	end();
+}
+
+/*
+ * fork() runs the earliest hook last. This lock is taken under others, so it must be that one.
+ */
+__attribute__((constructor(101))) static void register_fork_hooks(void)
+{
+	pthread_atfork(begin, end, close_all_in_child);
+}
+
+static bool make_room(size_t fd)
+{
+	size_t size = max_u64(256, 2 * fd);
+	bool *grown;
+
+	if (fd < owned_size)
+		return true;
+	grown = realloc(owned, size);
+	if (!grown)
+		return false;
+	memset(grown + owned_size, 0, size - owned_size);
+	owned = grown;
+	owned_size = size;
+	return true;
+}
+
+static int record_and_end(int fd)
+{
+	if (fd >= 0 && make_room((size_t)fd)) {
+		owned[fd] = true;
+	} else if (fd >= 0) {
+		close(fd);
+		fd = -1;
+		errno = ENOMEM;
+	}
+	end();
+	return fd;
+}
+
+int fd_socket(int family, int type)
+{
+	begin();
+	return record_and_end(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+int fd_accept(int listener, struct sockaddr_storage *peer)
+{
+	socklen_t length = sizeof(*peer);
+
+	begin();
+	return record_and_end(
+		accept4(listener, (struct sockaddr *)peer, &length, SOCK_NONBLOCK | SOCK_CLOEXEC));
+}
+
+int fd_event(void)
+{
+	begin();
+	return record_and_end(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
+}
+
+int fd_epoll(void)
+{
+	begin();
+	return record_and_end(epoll_create1(EPOLL_CLOEXEC));
+}
+
+int fd_memory(const char *name)
+{
+	begin();
+	return record_and_end(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+}
+
+int fd_pass(int socket, int fd, const void *data, size_t length)
+{
+	union rights rights = { .header = { CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS } };
+	struct iovec part = { (void *)data, length };
+	struct msghdr message = { .msg_iov = &part,
+				  .msg_iovlen = 1,
+				  .msg_control = &rights,
+				  .msg_controllen = CMSG_LEN(sizeof(fd)) };
+
+	memcpy(CMSG_DATA(&rights.header), &fd, sizeof(fd));
+	return sendmsg(socket, &message, MSG_NOSIGNAL) == (ssize_t)length ? 0 : -1;
+}
+
+int fd_take(int socket, void *data, size_t length)
+{
+	union rights rights = { 0 };
+	struct iovec part = { data, length };
+	/* Room for exactly one: the kernel closes any others. */
+	struct msghdr message = { .msg_iov = &part,
+				  .msg_iovlen = 1,
+				  .msg_control = &rights,
+				  .msg_controllen = CMSG_LEN(sizeof(int)) };
+	ssize_t got;
+	int fd = -1;
+
+	begin();
+	got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+	if (got >= 0 && rights.header.cmsg_type == SCM_RIGHTS &&
+	    rights.header.cmsg_len == CMSG_LEN(sizeof(fd)))
+		memcpy(&fd, CMSG_DATA(&rights.header), sizeof(fd));
+	fd = record_and_end(fd);
+	if (got >= 0 && (fd < 0 || got != (ssize_t)length)) {
+		fd_close(&fd);
+		errno = EBADMSG;
+	}
+	return fd;
+}
+
+void fd_close(int *fd)
+{
+	int saved = errno;
+
+	if (*fd < 0)
+		return;
+	begin();
+	if ((size_t)*fd < owned_size)
+		owned[*fd] = false;
+	close(*fd);
+	end();
+	*fd = -1;
+	errno = saved;
+}
+
+void fd_signal(int fd)
+{
+	eventfd_write(fd, 1);
+}
+
+void fd_drain(int fd)
+{
+	eventfd_t count;
+
+	eventfd_read(fd, &count);
+}
+
+void fd_sleep(int first, int second, uint64_t deadline)
+{
+	struct pollfd fds[] = { { first, POLLIN, 0 }, { second, POLLIN, 0 } };
+	uint64_t now = clock_now();
+	struct timespec timeout = clock_timespec(deadline > now ? deadline - now : 0);
+
+	ppoll(fds, ARRAY_SIZE(fds), deadline == NEVER ? NULL : &timeout, NULL);
+}

@@ -1,0 +1,33 @@
+/*
+ * The descriptors that weft owns. A child of fork() closes them all, so that it keeps neither a
+ * dead parent's connections alive nor its ports taken.
+ */
+#ifndef ENGINE_BASE_FD_H
+#define ENGINE_BASE_FD_H
+
+#include <stdint.h>
+#include <sys/socket.h>
+
+/* Each returns a close-on-exec descriptor, non-blocking where that applies, or -1 with errno. */
+int fd_socket(int family, int type);
+int fd_accept(int listener, struct sockaddr_storage *peer);
+int fd_event(void);
+int fd_epoll(void);
+int fd_memory(const char *name);
+
+/* Passes one descriptor with `length` bytes over a Unix socket. Returns 0, or -1 with errno. */
+int fd_pass(int socket, int fd, const void *data, size_t length);
+/* Takes what fd_pass() sent, which must be exactly `length` bytes and one descriptor. */
+int fd_take(int socket, void *data, size_t length);
+
+/* Closes `*fd` unless it is negative, and sets it to -1. Keeps errno. */
+void fd_close(int *fd);
+
+/* Make an fd_event() descriptor readable, and not readable. */
+void fd_signal(int fd);
+void fd_drain(int fd);
+
+/* Sleeps until either descriptor is readable or `deadline` passes. Negative ones are ignored. */
+void fd_sleep(int first, int second, uint64_t deadline);
+
+#endif

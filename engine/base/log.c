@@ -1,0 +1,108 @@
+#include "engine/base/log.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static _Atomic(enum log_level) threshold = LOG_WARN;
+static pthread_mutex_t sink_lock = PTHREAD_MUTEX_INITIALIZER;
+static log_sink current_sink;
+static void *sink_arg;
+static _Thread_local char failure[LOG_LINE_MAX];
+
+/* Another thread may have held the lock at the fork, and it does not exist in the child. */
+static void reset_lock_in_child(void)
+{
+	pthread_mutex_init(&sink_lock, NULL);
+}
+
+__attribute__((constructor)) static void register_fork_hook(void)
+{
+	pthread_atfork(NULL, NULL, reset_lock_in_child);
+}
+
+PRINTF_LIKE(2, 0) static void format_line(char *line, const char *format, va_list args)
+{
+	vsnprintf(line, LOG_LINE_MAX, format, args);
+	for (unsigned char *c = (unsigned char *)line; *c; c++) {
+		if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f) /* a C1 control, in UTF-8 */
+			c[0] = c[1] = '?';
+		else if (*c < ' ' || *c == 0x7f)
+			*c = '?';
+	}
+}
+
+void log_set_level(enum log_level level)
+{
+	atomic_store_explicit(&threshold, level, memory_order_relaxed);
+}
+
+void log_set_sink(log_sink sink, void *arg)
+{
+	pthread_mutex_lock(&sink_lock);
+	current_sink = sink;
+	sink_arg = arg;
+	pthread_mutex_unlock(&sink_lock);
+}
+
+void log_write(enum log_level level, const char *format, ...)
+{
+	static const char *const names[] = { "", "error", "warning", "info", "debug" };
+	char line[LOG_LINE_MAX];
+	va_list args;
+
+	if (level > atomic_load_explicit(&threshold, memory_order_relaxed))
+		return;
+
+	va_start(args, format);
+	format_line(line, format, args);
+	va_end(args);
+
+	pthread_mutex_lock(&sink_lock);
+	if (current_sink)
+		current_sink(level, line, sink_arg);
+	else
+		dprintf(STDERR_FILENO, "weft[%d] %s: %s\n", getpid(), names[level], line);
+	pthread_mutex_unlock(&sink_lock);
+}
+
+void failure_set(const char *format, ...)
+{
+	char line[LOG_LINE_MAX];
+	va_list args;
+
+	va_start(args, format);
+	format_line(line, format, args);
+	va_end(args);
+	memcpy(failure, line, strlen(line) + 1);
+}
+
+const char *failure_text(void)
+{
+	return failure;
+}
+
+int fail_errno(const char *format, ...)
+{
+	int error = errno ? errno : EIO;
+	char what[LOG_LINE_MAX];
+	va_list args;
+
+	va_start(args, format);
+	format_line(what, format, args);
+	va_end(args);
+	return fail(-error, "%s: %s%s", what, error_name(error),
+		    error == EMFILE ? "; raise the descriptor limit (ulimit -n)" : "");
+}
+
+const char *error_name(int error)
+{
+	const char *name = strerrordesc_np(abs(error));
+
+	return name ? name : "Unknown error";
+}

@@ -1,0 +1,69 @@
+/* The effective value of every config key. Plain data: copy it freely. */
+#ifndef ENGINE_BASE_SETTINGS_H
+#define ENGINE_BASE_SETTINGS_H
+
+#include "engine/base/log.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	LANES_MAX = 64,
+	LINKS_MAX = 8,
+	CPU_LIST_MAX = 1024,
+	NAME_LIST_MAX = 16,
+	LIST_NAME_MAX = 64,
+	HOST_NAME_BYTES = 256,
+};
+
+enum poll_mode {
+	POLL_ADAPTIVE,
+	POLL_BUSY,
+	POLL_MANUAL,
+};
+
+struct cpu_choice {
+	enum {
+		CPUS_AUTO,
+		CPUS_NONE,
+		CPUS_LISTED
+	} mode;
+	uint32_t count;
+	uint16_t cpus[CPU_LIST_MAX]; /* in the order written, without repeats */
+};
+
+struct name_list {
+	uint32_t count;
+	char names[NAME_LIST_MAX][LIST_NAME_MAX];
+};
+
+/* Both are 0 for "any". */
+struct port_range {
+	uint16_t first, last;
+};
+
+/* Times are in nanoseconds and sizes in bytes. */
+struct settings {
+	struct {
+		uint64_t threads; /* 0 for "auto": one per listed CPU, else one */
+		struct cpu_choice cpus;
+		enum poll_mode poll;
+		struct name_list drivers; /* in lower case */
+		uint64_t peer_timeout;
+		uint64_t start_timeout;
+		uint64_t spin;
+		uint64_t receive_credit;
+		enum log_level log;
+	} engine;
+	struct {
+		bool single_copy;
+	} shm;
+	struct {
+		struct name_list interfaces; /* empty for "auto" */
+		struct port_range port_range;
+		char advertise[HOST_NAME_BYTES]; /* a bare host, no brackets; empty for "auto" */
+		uint64_t links;
+	} tcp;
+};
+
+#endif

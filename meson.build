@@ -1,0 +1,31 @@
+project('weft', 'c',
+  version: '0.1.0',
+  meson_version: '>= 0.61',
+  default_options: [
+    'c_std=c11',
+    'cpp_std=c++17',
+    'warning_level=2',
+    'buildtype=debugoptimized',
+    'b_lto=true',
+  ],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wvla', '-Wformat=2', '-Wstrict-prototypes',
+  '-Wmissing-prototypes', '-Wno-unused-parameter', language: 'c')
+if cc.sizeof('void *') != 8
+  error('weft needs a 64-bit target: its handles are 64-bit values')
+endif
+
+root_include = include_directories('.')
+public_include = include_directories('api/include')
+threads = dependency('threads')
+
+subdir('engine')
+subdir('drivers')
+subdir('api')
+subdir('apps')
+subdir('config')
+if get_option('tests')
+  subdir('test')
+endif

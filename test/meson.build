@@ -1,0 +1,6 @@
+cmocka = dependency('cmocka')
+
+subdir('unit')
+subdir('conformance')
+subdir('faults')
+subdir('bench')
