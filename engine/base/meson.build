@@ -1,8 +1,21 @@
 base_sources = files(
+  'config.c',
+  'config_file.c',
+  'config_keys.c',
+  'config_list.c',
+  'config_number.c',
+  'config_text.c',
+  'config_value.c',
   'fd.c',
   'log.c',
+  'net.c',
+  'placement.c',
 )
-base_dependencies = [threads]
+base_dependencies = [
+  threads,
+  dependency('hwloc', version: '>= 2.5'),
+  dependency('inih'),
+]
 
 base_library = static_library('weft-base', base_sources,
   include_directories: root_include,

@@ -1,0 +1,278 @@
+#include "engine/base/config_keys.h"
+
+#include "engine/base/clock.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define KIB UINT64_C(1024)
+#define DAY (SECOND * 24 * 3600)
+
+/* A key is named after its field in struct settings. */
+#define FIELD(field)                                                \
+	.name = #field, .offset = offsetof(struct settings, field), \
+	.size = sizeof(((struct settings *)NULL)->field)
+
+static const struct config_word poll_modes[] = {
+	{ "adaptive", POLL_ADAPTIVE },
+	{ "busy", POLL_BUSY },
+	{ "manual", POLL_MANUAL },
+	{ NULL, 0 },
+};
+
+static const struct config_word drivers[] = {
+	{ "shm", 0 }, { "tcp", 1 }, { "verbs", 2 }, { "dpdk", 3 }, { NULL, 0 },
+};
+
+static const struct config_word log_levels[] = {
+	{ "none", LOG_NONE },	 { "off", LOG_NONE },  { "error", LOG_ERROR }, { "warn", LOG_WARN },
+	{ "warning", LOG_WARN }, { "info", LOG_INFO }, { "debug", LOG_DEBUG }, { NULL, 0 },
+};
+
+static const struct config_word yes_or_no[] = {
+	{ "yes", true },  { "on", true },     { "true", true }, { "1", true }, { "no", false },
+	{ "off", false }, { "false", false }, { "0", false },	{ NULL, 0 },
+};
+
+/* Keep each section's keys together. config/weft.conf and docs/configuration.md list them too. */
+static const struct config_key keys[] = {
+	{
+		FIELD(engine.threads),
+		.type = &config_count_or_auto,
+		.min = 1,
+		.max = LANES_MAX,
+		.default_value = "auto",
+		.help = "Progress threads, from 1 to 64. auto starts one for each CPU listed in "
+			"engine.cpus, or else one.",
+	},
+	{
+		FIELD(engine.cpus),
+		.type = &config_cpus,
+		.default_value = "auto",
+		.help = "CPUs for the progress threads: auto picks free ones from those that the "
+			"process may use, none leaves the threads unpinned, and a list such as "
+			"2,4-7 gives them out in order.",
+	},
+	{
+		FIELD(engine.poll),
+		.type = &config_choice,
+		.words = poll_modes,
+		.default_value = "adaptive",
+		.help = "How progress threads wait for work: adaptive spins briefly and then "
+			"sleeps, busy never sleeps, and manual starts no thread, so the program "
+			"steps the engine itself.",
+	},
+	{
+		FIELD(engine.drivers),
+		.type = &config_choice_list,
+		.words = drivers,
+		.default_value = "auto",
+		.help = "Drivers that may carry data, in order of preference, out of shm, tcp, "
+			"verbs and dpdk. Those that this build lacks are logged and skipped. auto "
+			"means every driver of this build, fastest first.",
+	},
+	{
+		FIELD(engine.peer_timeout),
+		.type = &config_timeout,
+		.min = 100 * MILLISECOND,
+		.max = DAY,
+		.default_value = "10s",
+		.help = "Requests fail when their peer has been silent this long. From 100ms to "
+			"24h.",
+	},
+	{
+		FIELD(engine.start_timeout),
+		.type = &config_timeout,
+		.min = 100 * MILLISECOND,
+		.max = DAY,
+		.default_value = "60s",
+		.help = "How long a job waits for ranks that have not started. From 100ms to 24h.",
+	},
+	{
+		FIELD(engine.spin),
+		.type = &config_short_time,
+		.max = SECOND,
+		.default_value = "200us",
+		.help = "How long a waiter or an adaptive progress thread polls without finding "
+			"work before it sleeps. From 0 to 1s.",
+	},
+	{
+		FIELD(engine.receive_credit),
+		.type = &config_size,
+		.min = 64 * KIB,
+		.max = KIB * KIB * KIB,
+		.default_value = "4M",
+		.help = "Bytes of unreceived eager messages that one peer may make this process "
+			"buffer. Beyond that, its sends wait for their receives. From 64K to 1G.",
+	},
+	{
+		FIELD(engine.log),
+		.type = &config_choice,
+		.words = log_levels,
+		.default_value = "warn",
+		.help = "How much to log: none, error, warn, info or debug.",
+	},
+	{
+		FIELD(shm.single_copy),
+		.type = &config_switch,
+		.words = yes_or_no,
+		.default_value = "yes",
+		.help = "Whether a large message may be read with process_vm_readv when its sender "
+			"has no CPU to spare: yes or no.",
+	},
+	{
+		FIELD(tcp.interfaces),
+		.type = &config_interfaces,
+		.default_value = "auto",
+		.help = "Network interfaces to use, in order of preference: names such as eth0 or "
+			"ens*, or subnets such as 10.0.0.0/8 or fd00::/64. auto means all but "
+			"loopback, with container and VM bridges last.",
+	},
+	{
+		FIELD(tcp.port_range),
+		.type = &config_ports,
+		.default_value = "any",
+		.help = "Ports for listeners that need no particular one: a range such as "
+			"40000-40100, one port, or any.",
+	},
+	{
+		FIELD(tcp.advertise),
+		.type = &config_host,
+		.default_value = "auto",
+		.help = "A host name or IP address, without a port, that peers should dial to "
+			"reach this process. auto gives them the addresses of tcp.interfaces.",
+	},
+	{
+		FIELD(tcp.links),
+		.type = &config_count,
+		.min = 1,
+		.max = LINKS_MAX,
+		.default_value = "1",
+		.help = "Sockets per connection, from 1 to 8. Large messages are striped over "
+			"them, and the connection survives losing all but one. The larger of the "
+			"two sides' values is used.",
+	},
+};
+
+unsigned int config_key_count(void)
+{
+	return ARRAY_SIZE(keys);
+}
+
+const struct config_key *config_key_at(unsigned int index)
+{
+	return index < ARRAY_SIZE(keys) ? &keys[index] : NULL;
+}
+
+const struct config_key *config_key_find(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (text_same_word(name, keys[i].name))
+			return &keys[i];
+	}
+	return NULL;
+}
+
+static const char *section_of(const char *name, char section[CONFIG_NAME_BYTES])
+{
+	snprintf(section, CONFIG_NAME_BYTES, "%.*s", (int)strcspn(name, "."), name);
+	return section;
+}
+
+static const char *without_section(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	return dot ? dot + 1 : name;
+}
+
+static bool is_in_section(const struct config_key *key, const char *section)
+{
+	char own[CONFIG_NAME_BYTES];
+
+	return text_same_word(section, section_of(key->name, own));
+}
+
+bool config_section_exists(const char *section)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (is_in_section(&keys[i], section))
+			return true;
+	}
+	return false;
+}
+
+static void list_sections(struct text_buffer *out)
+{
+	char section[CONFIG_NAME_BYTES] = "";
+
+	text_add(out, "the sections are");
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (!is_in_section(&keys[i], section))
+			text_add(out, "%s [%s]", i ? "," : "", section_of(keys[i].name, section));
+	}
+}
+
+static void list_keys(const char *section, struct text_buffer *out)
+{
+	const char *separator = "";
+
+	text_add(out, "[%s] has", section);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (is_in_section(&keys[i], section)) {
+			text_add(out, "%s %s", separator, without_section(keys[i].name));
+			separator = ",";
+		}
+	}
+}
+
+/* Sections are left out of the comparison, which also finds a key put in the wrong one. */
+static const char *nearest_key(const char *name)
+{
+	struct text_guess guess = { .word = without_section(name) };
+	char section[CONFIG_NAME_BYTES];
+
+	section_of(name, section);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (is_in_section(&keys[i], section))
+			text_consider(&guess, without_section(keys[i].name), keys[i].name);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		text_consider(&guess, without_section(keys[i].name), keys[i].name);
+		if (!strchr(name, '.'))
+			text_consider(&guess, keys[i].name, keys[i].name);
+	}
+	return guess.best;
+}
+
+int config_refuse_key(const char *name)
+{
+	char section[CONFIG_NAME_BYTES], advice[LOG_LINE_MAX];
+	struct text_buffer out = { advice, sizeof(advice), 0 };
+	const char *nearest = nearest_key(name);
+
+	if (nearest)
+		text_add(&out, "did you mean %s?", nearest);
+	else if (config_section_exists(section_of(name, section)))
+		list_keys(section, &out);
+	else
+		list_sections(&out);
+	return fail(-ENOENT, "unknown key '%.80s'%s; %s", name,
+		    strchr(name, '.') ? "" : ", which has no section", advice);
+}
+
+int config_refuse_section(const char *section)
+{
+	char known[CONFIG_NAME_BYTES], advice[LOG_LINE_MAX];
+	struct text_buffer out = { advice, sizeof(advice), 0 };
+	struct text_guess guess = { .word = section };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		text_consider(&guess, section_of(keys[i].name, known), keys[i].name);
+	if (guess.best)
+		text_add(&out, "did you mean [%s]?", section_of(guess.best, known));
+	else
+		list_sections(&out);
+	return fail(-ENOENT, "unknown section [%.80s]; %s", section, advice);
+}

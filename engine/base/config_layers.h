@@ -1,0 +1,21 @@
+/* The sources of settings, in the order that config_load() applies them. */
+#ifndef ENGINE_BASE_CONFIG_LAYERS_H
+#define ENGINE_BASE_CONFIG_LAYERS_H
+
+#include "engine/base/config.h"
+
+enum {
+	CONFIG_FILE_MAX = 1 << 20
+};
+
+int config_apply_defaults(struct settings *settings);
+
+/* The standard files, then the named one. */
+int config_apply_files(struct settings *settings, const struct config_sources *sources);
+
+/* One file, which must exist. A failure leaves its earlier lines applied. */
+int config_apply_file(struct settings *settings, const char *path, bool strict);
+
+int config_apply_environment(struct settings *settings);
+
+#endif

@@ -1,0 +1,375 @@
+#include "engine/base/net.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum preference {
+	PREFER_FIRST,
+	PREFER_LATER,
+	PREFER_LOOPBACK,
+};
+
+/* What one pass over the interfaces looks for: an entry of the filter, or else a preference. */
+struct wanted {
+	const char *entry;
+	enum preference preference;
+};
+
+struct found_list {
+	struct net_interface *interfaces;
+	int count;
+};
+
+/* Other hosts can rarely reach these, and often have the same addresses on their own. */
+static const char *const virtual_names[] = {
+	"docker*", "br-*",     "podman*", "cni*",	  "flannel*", "cali*",
+	"cilium*", "kube-*",   "veth*",	  "lxcbr*",	  "lxdbr*",   "incusbr*",
+	"virbr*",  "vboxnet*", "vmnet*",  "nodelocaldns",
+};
+
+static bool is_v6(const union net_address *address)
+{
+	return address->any.sa_family == AF_INET6;
+}
+
+static const uint8_t *host_bytes(const union net_address *address)
+{
+	return is_v6(address) ? address->v6.sin6_addr.s6_addr
+			      : (const uint8_t *)&address->v4.sin_addr;
+}
+
+static unsigned int host_bits(const union net_address *address)
+{
+	return is_v6(address) ? 128 : 32;
+}
+
+socklen_t net_length(const union net_address *address)
+{
+	return is_v6(address) ? sizeof(address->v6) : sizeof(address->v4);
+}
+
+uint16_t net_port(const union net_address *address)
+{
+	return ntohs(is_v6(address) ? address->v6.sin6_port : address->v4.sin_port);
+}
+
+void net_set_port(union net_address *address, uint16_t port)
+{
+	if (is_v6(address))
+		address->v6.sin6_port = htons(port);
+	else
+		address->v4.sin_port = htons(port);
+}
+
+bool net_is_loopback(const union net_address *address)
+{
+	return is_v6(address) ? IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr)
+			      : host_bytes(address)[0] == IN_LOOPBACKNET;
+}
+
+bool net_is_wildcard(const union net_address *address)
+{
+	return is_v6(address) ? IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr)
+			      : address->v4.sin_addr.s_addr == htonl(INADDR_ANY);
+}
+
+bool net_same_host(const union net_address *a, const union net_address *b)
+{
+	if (!net_in_subnet(a, b, host_bits(a)))
+		return false;
+	/* An address from another host has no scope. */
+	return !is_v6(a) || !a->v6.sin6_scope_id || !b->v6.sin6_scope_id ||
+	       a->v6.sin6_scope_id == b->v6.sin6_scope_id;
+}
+
+bool net_in_subnet(const union net_address *address, const union net_address *subnet,
+		   unsigned int prefix_bits)
+{
+	const uint8_t *a = host_bytes(address), *b = host_bytes(subnet);
+	unsigned int bytes = prefix_bits / 8, bits = prefix_bits % 8;
+
+	if (address->any.sa_family != subnet->any.sa_family || prefix_bits > host_bits(address))
+		return false;
+	return memcmp(a, b, bytes) == 0 && (bits == 0 || (a[bytes] ^ b[bytes]) >> (8 - bits) == 0);
+}
+
+static void unmap_v4(union net_address *address)
+{
+	struct sockaddr_in plain = { .sin_family = AF_INET, .sin_port = address->v6.sin6_port };
+
+	if (!is_v6(address) || !IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr))
+		return;
+	memcpy(&plain.sin_addr, &address->v6.sin6_addr.s6_addr[12], sizeof(plain.sin_addr));
+	memset(address, 0, sizeof(*address));
+	address->v4 = plain;
+}
+
+static void copy_address(union net_address *address, const void *socket_address, int family)
+{
+	memset(address, 0, sizeof(*address));
+	memcpy(address, socket_address,
+	       family == AF_INET6 ? sizeof(address->v6) : sizeof(address->v4));
+	unmap_v4(address);
+}
+
+void net_from_socket(union net_address *address, const struct sockaddr_storage *storage)
+{
+	copy_address(address, storage, storage->ss_family);
+}
+
+const char *net_format_host(const union net_address *address, char text[NET_TEXT_MAX])
+{
+	char host[INET6_ADDRSTRLEN], scope[IF_NAMESIZE];
+
+	if (!inet_ntop(address->any.sa_family, host_bytes(address), host, sizeof(host)))
+		snprintf(text, NET_TEXT_MAX, "(no address)");
+	else if (!is_v6(address) || !address->v6.sin6_scope_id)
+		snprintf(text, NET_TEXT_MAX, "%s", host);
+	else if (if_indextoname(address->v6.sin6_scope_id, scope))
+		snprintf(text, NET_TEXT_MAX, "%s%%%s", host, scope);
+	else
+		snprintf(text, NET_TEXT_MAX, "%s%%%u", host, address->v6.sin6_scope_id);
+	return text;
+}
+
+const char *net_format(const union net_address *address, char text[NET_TEXT_MAX])
+{
+	char host[NET_TEXT_MAX];
+
+	snprintf(text, NET_TEXT_MAX, is_v6(address) ? "[%.64s]:%u" : "%.64s:%u",
+		 net_format_host(address, host), net_port(address));
+	return text;
+}
+
+static bool parse_decimal(const char *text, uint32_t *number)
+{
+	char *end;
+	unsigned long value = strtoul(text, &end, 10);
+
+	*number = (uint32_t)value;
+	return *text >= '0' && *text <= '9' && !*end && value <= UINT32_MAX;
+}
+
+/* Copies `text` up to `separator`. Returns where it stopped, or NULL if that is too long. */
+static const char *copy_until(const char *text, char separator, char copy[NET_TEXT_MAX])
+{
+	size_t length = (size_t)(strchrnul(text, separator) - text);
+
+	if (length >= NET_TEXT_MAX)
+		return NULL;
+	memcpy(copy, text, length);
+	copy[length] = '\0';
+	return text + length;
+}
+
+bool net_parse_host(const char *host, union net_address *address)
+{
+	char bare[NET_TEXT_MAX];
+	const char *scope = copy_until(host, '%', bare);
+
+	memset(address, 0, sizeof(*address));
+	if (inet_pton(AF_INET, host, &address->v4.sin_addr) == 1) {
+		address->v4.sin_family = AF_INET;
+		return true;
+	}
+	if (!scope || inet_pton(AF_INET6, bare, &address->v6.sin6_addr) != 1)
+		return false;
+	address->v6.sin6_family = AF_INET6;
+	if (*scope && !parse_decimal(scope + 1, &address->v6.sin6_scope_id)) {
+		address->v6.sin6_scope_id = if_nametoindex(scope + 1);
+		if (!address->v6.sin6_scope_id)
+			return false;
+	}
+	unmap_v4(address);
+	return true;
+}
+
+static bool is_ip(const struct sockaddr *address)
+{
+	return address && (address->sa_family == AF_INET || address->sa_family == AF_INET6);
+}
+
+static bool repeats_earlier(const union net_address *addresses, int index)
+{
+	for (int i = 0; i < index; i++) {
+		if (net_same_host(&addresses[i], &addresses[index]))
+			return true;
+	}
+	return false;
+}
+
+int net_resolve(const char *host, union net_address addresses[NET_ADDRESSES_MAX])
+{
+	/* AI_ADDRCONFIG would hide localhost on a host that has only loopback. */
+	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
+	struct addrinfo *results;
+	int rc, count = 0;
+
+	if (net_parse_host(host, &addresses[0]))
+		return 1;
+	if (!*host)
+		return fail(-ENXIO, "the host name is empty");
+	rc = getaddrinfo(host, NULL, &hints, &results);
+	if (rc != 0)
+		return fail(-ENXIO, "cannot resolve the host name '%.255s': %s", host,
+			    rc == EAI_SYSTEM ? error_name(errno) : gai_strerror(rc));
+	for (struct addrinfo *at = results; at && count < NET_ADDRESSES_MAX; at = at->ai_next) {
+		if (is_ip(at->ai_addr)) {
+			copy_address(&addresses[count], at->ai_addr, at->ai_addr->sa_family);
+			count += !repeats_earlier(addresses, count);
+		}
+	}
+	freeaddrinfo(results);
+	return count ? count : fail(-ENXIO, "the host name '%.255s' has no IP address", host);
+}
+
+static int read_numa_node(const char *name, const char *device)
+{
+	char path[96], text[16] = "";
+	uint32_t node;
+	ssize_t length;
+	int fd;
+
+	/* An alias such as eth0:1 belongs to eth0. */
+	snprintf(path, sizeof(path), "/sys/class/net/%.*s/%s/numa_node", (int)strcspn(name, ":"),
+		 name, device);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -1;
+	length = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[strcspn(text, "\n")] = '\0';
+	return length > 0 && parse_decimal(text, &node) ? (int)node : -1;
+}
+
+static int numa_node_of(const char *name)
+{
+	int node = read_numa_node(name, "device");
+
+	/* A virtio NIC sits one level below its PCI device. */
+	return node >= 0 ? node : read_numa_node(name, "device/..");
+}
+
+/* Returns false for an entry that cannot carry our traffic. */
+static bool describe(const struct ifaddrs *entry, struct net_interface *interface)
+{
+	union net_address mask;
+
+	if (!(entry->ifa_flags & IFF_UP) || !is_ip(entry->ifa_addr) || !entry->ifa_netmask)
+		return false;
+	*interface = (struct net_interface){ .numa_node = -1 };
+	snprintf(interface->name, sizeof(interface->name), "%s", entry->ifa_name);
+	copy_address(&interface->address, entry->ifa_addr, entry->ifa_addr->sa_family);
+	copy_address(&mask, entry->ifa_netmask, entry->ifa_addr->sa_family);
+	for (unsigned int i = 0; i < host_bits(&mask) / 8; i++)
+		interface->prefix_bits += (unsigned int)__builtin_popcount(host_bytes(&mask)[i]);
+	return !is_v6(&interface->address) ||
+	       !IN6_IS_ADDR_LINKLOCAL(&interface->address.v6.sin6_addr);
+}
+
+static enum preference preference_of(const struct ifaddrs *entry)
+{
+	if (entry->ifa_flags & IFF_LOOPBACK)
+		return PREFER_LOOPBACK;
+	for (size_t i = 0; i < ARRAY_SIZE(virtual_names); i++) {
+		if (fnmatch(virtual_names[i], entry->ifa_name, 0) == 0)
+			return PREFER_LATER;
+	}
+	return entry->ifa_flags & IFF_RUNNING ? PREFER_FIRST : PREFER_LATER;
+}
+
+static bool fits_entry(const struct net_interface *interface, const char *entry)
+{
+	char host[NET_TEXT_MAX];
+	const char *prefix = copy_until(entry, '/', host);
+	union net_address subnet;
+	uint32_t bits;
+
+	if (!prefix || !net_parse_host(host, &subnet))
+		return fnmatch(entry, interface->name, 0) == 0;
+	if (!*prefix)
+		return net_same_host(&interface->address, &subnet);
+	return parse_decimal(prefix + 1, &bits) &&
+	       net_in_subnet(&interface->address, &subnet, bits);
+}
+
+static void add_once(struct found_list *list, const struct net_interface *interface)
+{
+	for (int i = 0; i < list->count; i++) {
+		if (net_same_host(&list->interfaces[i].address, &interface->address))
+			return;
+	}
+	if (list->count < NET_ADDRESSES_MAX) {
+		list->interfaces[list->count] = *interface;
+		list->interfaces[list->count++].numa_node = numa_node_of(interface->name);
+	}
+}
+
+static void collect(const struct ifaddrs *all, struct wanted wanted, struct found_list *list)
+{
+	static const int families[] = { AF_INET, AF_INET6 };
+	struct net_interface interface;
+
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+		for (const struct ifaddrs *at = all; at; at = at->ifa_next) {
+			if (!describe(at, &interface) ||
+			    interface.address.any.sa_family != families[i])
+				continue;
+			if (wanted.entry ? fits_entry(&interface, wanted.entry)
+					 : preference_of(at) == wanted.preference)
+				add_once(list, &interface);
+		}
+	}
+}
+
+static int refuse_filter(const struct ifaddrs *all, const struct name_list *filter)
+{
+	const char *separator = "; this host has ";
+	struct net_interface interface;
+	char host[NET_TEXT_MAX];
+
+	failure_set("no interface that is up fits tcp.interfaces = %s",
+		    filter->count ? filter->names[0] : "auto");
+	for (uint32_t i = 1; i < filter->count; i++)
+		failure_set("%.300s,%s", failure_text(), filter->names[i]);
+	for (const struct ifaddrs *at = all; at; at = at->ifa_next) {
+		if (describe(at, &interface)) {
+			failure_set("%s%s%s (%s/%u)", failure_text(), separator, interface.name,
+				    net_format_host(&interface.address, host),
+				    interface.prefix_bits);
+			separator = ", ";
+		}
+	}
+	if (*separator == ';')
+		failure_set("%s; none is up with an address, not even loopback", failure_text());
+	return -EADDRNOTAVAIL;
+}
+
+int net_interfaces(const struct name_list *filter, struct net_interface found[NET_ADDRESSES_MAX])
+{
+	struct found_list list = { .interfaces = found };
+	struct ifaddrs *all;
+	int rc;
+
+	if (getifaddrs(&all) < 0)
+		return fail_errno("cannot list the network interfaces");
+	for (uint32_t i = 0; i < filter->count; i++)
+		collect(all, (struct wanted){ .entry = filter->names[i] }, &list);
+	if (filter->count == 0) {
+		collect(all, (struct wanted){ .preference = PREFER_FIRST }, &list);
+		collect(all, (struct wanted){ .preference = PREFER_LATER }, &list);
+		if (list.count == 0)
+			collect(all, (struct wanted){ .preference = PREFER_LOOPBACK }, &list);
+	}
+	rc = list.count ? list.count : refuse_filter(all, filter);
+	freeifaddrs(all);
+	return rc;
+}
