@@ -176,7 +176,10 @@ const struct config_key *config_key_find(const char *name)
 
 static const char *section_of(const char *name, char section[CONFIG_NAME_BYTES])
 {
-	snprintf(section, CONFIG_NAME_BYTES, "%.*s", (int)strcspn(name, "."), name);
+	size_t length = min_u64(strcspn(name, "."), CONFIG_NAME_BYTES - 1);
+
+	memcpy(section, name, length);
+	section[length] = '\0';
 	return section;
 }
 

@@ -81,9 +81,7 @@ static bool claim(int cpu, unsigned int level, struct placement *placement)
 
 static int load_topology(hwloc_topology_t topology, hwloc_bitmap_t allowed)
 {
-	/* Without IS_THISSYSTEM, a launcher's HWLOC_XMLFILE would make every CPU seem allowed. */
-	unsigned long flags =
-		HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM;
+	unsigned long flags = HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING;
 
 #if HWLOC_API_VERSION >= 0x00020800
 	flags |= HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS |
@@ -93,8 +91,9 @@ static int load_topology(hwloc_topology_t topology, hwloc_bitmap_t allowed)
 	hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
 	if (hwloc_topology_set_flags(topology, flags) < 0 || hwloc_topology_load(topology) < 0)
 		return fail_errno("hwloc cannot load the topology");
+	/* With a topology from HWLOC_XMLFILE, say, hwloc would report every CPU as allowed. */
 	if (!hwloc_topology_is_thissystem(topology))
-		return fail(-ENODEV, "hwloc's variables describe another machine");
+		return fail(-ENODEV, "hwloc was given a topology without HWLOC_THISSYSTEM=1");
 	if (hwloc_get_cpubind(topology, allowed, HWLOC_CPUBIND_PROCESS) < 0)
 		return fail_errno("hwloc cannot read the process's CPU binding");
 	if (hwloc_bitmap_iszero(allowed))
@@ -223,9 +222,9 @@ static bool claim_best(const struct planner *planner, struct placement *placemen
 
 static int pick_by_pid(hwloc_const_bitmap_t cpus)
 {
-	int cpu = hwloc_bitmap_first(cpus);
+	int cpu = hwloc_bitmap_first(cpus), count = hwloc_bitmap_weight(cpus);
 
-	for (int skip = getpid() % hwloc_bitmap_weight(cpus); skip > 0; skip--)
+	for (int skip = count > 1 ? getpid() % count : 0; skip > 0; skip--)
 		cpu = hwloc_bitmap_next(cpus, cpu);
 	return cpu;
 }
@@ -252,8 +251,6 @@ static int check_listed(const struct planner *planner, const struct cpu_choice *
 {
 	char allowed[LOG_LINE_MAX / 2];
 
-	if (choice->count == 0)
-		return fail(-EINVAL, "engine.cpus lists no CPU");
 	for (uint32_t i = 0; i < choice->count; i++) {
 		if (hwloc_bitmap_isset(planner->allowed, choice->cpus[i]))
 			continue;
@@ -271,6 +268,8 @@ static int plan_listed(const struct planner *planner, const struct cpu_choice *c
 {
 	int rc = check_listed(planner, choice);
 
+	if (choice->count == 0)
+		return fail(-EINVAL, "engine.cpus lists no CPU");
 	for (unsigned int i = 0; rc == 0 && i < count; i++) {
 		bool is_listed_again = i + choice->count < count;
 
