@@ -1,0 +1,279 @@
+/* Single values, through config_set() and config_get(). */
+#include "engine/base/clock.h"
+#include "engine/base/config_text.h"
+#include "test/unit/base/support.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+struct example {
+	const char *key, *value, *outcome;
+};
+
+static const struct example accepted[] = {
+	{ "engine.threads", "AUTO", "auto" },
+	{ "engine.threads", " 64 ", "64" },
+	{ "engine.threads", "010", "10" },
+	{ "engine.cpus", "None", "none" },
+	{ "engine.cpus", "2, 4 - 7 9", "2,4-7,9" },
+	{ "engine.cpus", "7,3,4,7,5,", "7,3-5" },
+	{ "engine.cpus", "4\u20137", "4-7" },
+	{ "engine.cpus", "0-1023", "0-1023" },
+	{ "ENGINE.Poll", "'Busy'", "busy" },
+	{ "engine.poll", "\u201cmanual\u201d\u00a0", "manual" },
+	{ "engine.drivers", "TCP shm,tcp", "tcp,shm" },
+	{ "engine.drivers", "\"verbs\", \"dpdk\"", "verbs,dpdk" },
+	{ "engine.peer-timeout", "500ms", "500ms" },
+	{ "engine.peer_timeout", "1.5s", "1500ms" },
+	{ "engine.peer_timeout", "2m", "120s" },
+	{ "engine.peer_timeout", "2 min", "120s" },
+	{ "engine.peer_timeout", "30", "30s" },
+	{ "engine.peer_timeout", ".1", "100ms" },
+	{ "engine.start_timeout", "24h", "24h" },
+	{ "engine.spin", "0", "0" },
+	{ "engine.spin", "50\u00b5s", "50us" },
+	{ "engine.spin", "0.0000015s", "1500ns" },
+	{ "engine.receive_credit", "64KiB", "64K" },
+	{ "engine.receive_credit", "64 kb", "64K" },
+	{ "engine.receive_credit", "1.5M", "1536K" },
+	{ "engine.receive_credit", "65537", "65537" },
+	{ "engine.receive_credit", "1Gi", "1G" },
+	{ "engine.log", "Warning", "warn" },
+	{ "engine.log", "off", "none" },
+	{ "shm.single_copy", "ON", "yes" },
+	{ "shm.single_copy", "true", "yes" },
+	{ "shm.single_copy", "1", "yes" },
+	{ "shm.single_copy", "0", "no" },
+	{ "tcp.interfaces", "enP1s0, ib* eth0.100", "enP1s0,ib*,eth0.100" },
+	{ "tcp.interfaces", "10.0.0.0/8 fd00::/64 10.1.2.3", "10.0.0.0/8,fd00::/64,10.1.2.3" },
+	{ "tcp.port_range", "40000 - 40100", "40000-40100" },
+	{ "tcp.port_range", "65535", "65535" },
+	{ "tcp.port_range", "0", "any" },
+	{ "tcp.advertise", "[fd00::1]", "fd00::1" },
+	{ "tcp.advertise", "fd00::1:80", "fd00::1:80" },
+	{ "tcp.advertise", "Node-1.example", "Node-1.example" },
+	{ "tcp.links", "8", "8" },
+};
+
+static const struct example refused[] = {
+	{ "engine.threads", "0", "auto or a whole number from 1 to 64" },
+	{ "engine.threads", "65", "out of range" },
+	{ "engine.threads", "-1", "not valid" },
+	{ "engine.threads", "1.5", "not a whole number" },
+	{ "engine.threads", "18446744073709551617", "out of range" },
+	{ "engine.cpus", "7-4", "such as 2,4-7" },
+	{ "engine.cpus", "0x3", "such as 2,4-7" },
+	{ "engine.cpus", "65536", "up to 65535" },
+	{ "engine.cpus", "0-1024", "more than 1024" },
+	{ "engine.poll", "bsuy", "adaptive, busy, manual; did you mean busy?" },
+	{ "engine.poll", "\"\"", "empty; the default is adaptive" },
+	{ "engine.poll", "\"busy", "no closing quote" },
+	{ "engine.poll", "busy\xa0", "non-ASCII character, byte 0xA0" },
+	{ "engine.drivers", "shm,verb", "did you mean verbs?" },
+	{ "engine.drivers", "auto,tcp", "use it alone" },
+	{ "engine.drivers", ",", "empty" },
+	{ "engine.peer_timeout", "99ms", "from 100ms to 24h" },
+	{ "engine.peer_timeout", "1,5s", "comma" },
+	{ "engine.peer_timeout", "1m30s", "not valid" },
+	{ "engine.peer_timeout", "18446744084s", "out of range" },
+	{ "engine.spin", "200", "needs a unit" },
+	{ "engine.spin", "0.5", "needs a unit" },
+	{ "engine.spin", ".", "not valid" },
+	{ "engine.receive_credit", "4", "from 64K to 1G" },
+	{ "engine.receive_credit", "17179869185G", "out of range" },
+	{ "shm.single_copy", "ture", "did you mean yes?" },
+	{ "tcp.interfaces", "10.0.0.0/33", "subnets such as" },
+	{ "tcp.interfaces", "10.0.0.256", "subnets such as" },
+	{ "tcp.interfaces", "^docker0", "names such as" },
+	{ "tcp.interfaces", "a b c d e f g h i j k l m n o p q", "more than 16" },
+	{ "tcp.port_range", "2-1", "rising range" },
+	{ "tcp.port_range", "1-65536", "1 to 65535" },
+	{ "tcp.advertise", "node1:80", "has a port" },
+	{ "tcp.advertise", "[fd00::1]:80", "has a port" },
+	{ "tcp.advertise", "0.0.0.0", "not a host that peers can dial" },
+	{ "tcp.advertise", "10.0.0.256", "not a host that peers can dial" },
+	{ "tcp.advertise", "fe80::1%lo", "scope" },
+	{ "tcp.links", "9", "from 1 to 8" },
+};
+
+static void assert_round_trip(const struct settings *settings, const char *key)
+{
+	struct settings again = default_settings();
+	char value[VALUE_BYTES];
+
+	assert_true(config_get(settings, key, value, sizeof(value)) > 0);
+	assert_int_equal(config_set(&again, key, value), 0);
+	assert_same_settings(settings, &again);
+}
+
+static void defaults_reach_their_fields(void **state)
+{
+	struct settings settings = default_settings();
+
+	assert_int_equal(settings.engine.threads, 0);
+	assert_int_equal(settings.engine.cpus.mode, CPUS_AUTO);
+	assert_int_equal(settings.engine.poll, POLL_ADAPTIVE);
+	assert_int_equal(settings.engine.drivers.count, 0);
+	assert_int_equal(settings.engine.peer_timeout, 10 * SECOND);
+	assert_int_equal(settings.engine.start_timeout, 60 * SECOND);
+	assert_int_equal(settings.engine.spin, 200 * MICROSECOND);
+	assert_int_equal(settings.engine.receive_credit, 4 << 20);
+	assert_int_equal(settings.engine.log, LOG_WARN);
+	assert_true(settings.shm.single_copy);
+	assert_int_equal(settings.tcp.interfaces.count, 0);
+	assert_int_equal(settings.tcp.port_range.last, 0);
+	assert_string_equal(settings.tcp.advertise, "");
+	assert_int_equal(settings.tcp.links, 1);
+}
+
+static void defaults_print_as_described(void **state)
+{
+	struct settings settings = default_settings();
+	struct config_key_text key;
+
+	for (unsigned int i = 0; config_describe(i, &key); i++)
+		assert_setting(&settings, key.name, key.default_value);
+}
+
+static void spellings_read_as_meant(void **state)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(accepted); i++) {
+		struct settings settings = default_settings();
+
+		if (config_set(&settings, accepted[i].key, accepted[i].value) < 0)
+			assert_string_equal(failure_text(), "");
+		assert_setting(&settings, accepted[i].key, accepted[i].outcome);
+		assert_round_trip(&settings, accepted[i].key);
+	}
+}
+
+static void mistakes_are_explained_and_change_nothing(void **state)
+{
+	struct settings defaults = default_settings(), settings = defaults;
+
+	for (size_t i = 0; i < ARRAY_SIZE(refused); i++) {
+		assert_int_equal(config_set(&settings, refused[i].key, refused[i].value), -EINVAL);
+		assert_contains(failure_text(), refused[i].key);
+		assert_contains(failure_text(), refused[i].outcome);
+		assert_same_settings(&settings, &defaults);
+	}
+}
+
+static void unknown_keys_get_a_suggestion(void **state)
+{
+	static const char *const advice[][2] = {
+		{ "engine.pol", "did you mean engine.poll?" },
+		{ "engin.threads", "did you mean engine.threads?" },
+		{ "engine.interfaces", "did you mean tcp.interfaces?" },
+		{ "engine.timeout", "did you mean engine.peer_timeout?" },
+		{ "engine.log_level", "engine.log" },
+		{ "engine_poll", "did you mean engine.poll?" },
+		{ "poll", "no section; did you mean engine.poll?" },
+		{ "tcp.window", "[tcp] has interfaces, port_range, advertise, links" },
+		{ "", "the sections are [engine], [shm], [tcp]" },
+	};
+	struct settings settings = default_settings();
+	char value[8];
+
+	for (size_t i = 0; i < ARRAY_SIZE(advice); i++) {
+		assert_int_equal(config_set(&settings, advice[i][0], "1"), -ENOENT);
+		assert_contains(failure_text(), advice[i][1]);
+		assert_int_equal(config_get(&settings, advice[i][0], value, sizeof(value)),
+				 -ENOENT);
+	}
+}
+
+static void get_respects_the_buffer(void **state)
+{
+	struct settings settings = default_settings();
+	char exact[sizeof("adaptive")], small[sizeof(exact) - 1];
+
+	assert_int_equal(config_get(&settings, "engine.poll", exact, sizeof(exact)), 8);
+	assert_int_equal(config_get(&settings, "engine.poll", small, sizeof(small)), -ERANGE);
+	assert_int_equal(config_get(&settings, "engine.poll", NULL, 0), -ERANGE);
+}
+
+static void the_longest_cpu_list_round_trips(void **state)
+{
+	struct settings settings = default_settings();
+	char value[VALUE_BYTES];
+	struct text_buffer out = { value, sizeof(value), 0 };
+
+	for (int i = 0; i < CPU_LIST_MAX; i++)
+		text_add(&out, "%s%d", i ? "," : "", UINT16_MAX - i);
+	assert_int_equal(config_set(&settings, "engine.cpus", value), 0);
+	assert_setting(&settings, "engine.cpus", value);
+}
+
+static void long_text_fits_exactly_or_is_refused(void **state)
+{
+	static const struct {
+		const char *key;
+		size_t longest;
+	} limits[] = { { "tcp.advertise", HOST_NAME_BYTES - 1 },
+		       { "tcp.interfaces", LIST_NAME_MAX - 1 } };
+	struct settings settings = default_settings();
+	char value[VALUE_BYTES + 1];
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+		memset(value, 'a', VALUE_BYTES);
+		value[VALUE_BYTES] = '\0';
+		assert_int_equal(config_set(&settings, limits[i].key, value), -EINVAL);
+		assert_contains(failure_text(), "longer than 8191 bytes");
+		value[limits[i].longest + 1] = '\0';
+		assert_int_equal(config_set(&settings, limits[i].key, value), -EINVAL);
+		assert_contains(failure_text(), "longer than");
+		value[limits[i].longest] = '\0';
+		assert_int_equal(config_set(&settings, limits[i].key, value), 0);
+		assert_setting(&settings, limits[i].key, value);
+	}
+}
+
+static void random_values_round_trip_or_change_nothing(void **state)
+{
+	static const char *const pieces[] = {
+		"0",	"1",	"7",   "64",  "999", "40000", ".",    ",", " ",	     "-",    "K",
+		"M",	"ms",	"s",   "h",   "\"",  "'",     "[",    "]", "::",     ":",    "/",
+		"auto", "none", "shm", "tcp", "yes", "busy",  "eth0", "*", "\u00a0", "\xff",
+	};
+	const struct settings defaults = default_settings();
+	struct config_key_text key;
+
+	for (unsigned int i = 0; config_describe(i, &key); i++) {
+		unsigned int successes = 0;
+
+		for (int round = 0; round < 4000; round++) {
+			struct settings settings = defaults;
+			char value[64];
+			struct text_buffer out = { value, sizeof(value), 0 };
+
+			for (uint32_t count = 1 + random_below(5); count > 0; count--)
+				text_add(&out, "%s", pieces[random_below(ARRAY_SIZE(pieces))]);
+			if (config_set(&settings, key.name, value) == 0) {
+				assert_round_trip(&settings, key.name);
+				successes++;
+			} else {
+				assert_same_settings(&settings, &defaults);
+			}
+		}
+		assert_true(successes > 0);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(defaults_reach_their_fields),
+		cmocka_unit_test(defaults_print_as_described),
+		cmocka_unit_test(spellings_read_as_meant),
+		cmocka_unit_test(mistakes_are_explained_and_change_nothing),
+		cmocka_unit_test(unknown_keys_get_a_suggestion),
+		cmocka_unit_test(get_respects_the_buffer),
+		cmocka_unit_test(the_longest_cpu_list_round_trips),
+		cmocka_unit_test(long_text_fits_exactly_or_is_refused),
+		cmocka_unit_test(random_values_round_trip_or_change_nothing),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
