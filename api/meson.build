@@ -1,0 +1,48 @@
+api_sources = files(
+  'comm/comm.c',
+  'comm/job_environment.c',
+  'comm/job_exchange.c',
+  'comm/messages.c',
+  'core/arguments.c',
+  'core/config.c',
+  'core/cq.c',
+  'core/engine.c',
+  'core/library.c',
+  'core/request.c',
+  'core/transfer.c',
+  'raw/conn.c',
+  'raw/listener.c',
+)
+
+whole_library = static_library('weft-whole', engine_sources, driver_sources, api_sources,
+  c_args: ['-DWEFT_VERSION="@0@"'.format(meson.project_version()), '-fno-semantic-interposition'],
+  include_directories: public_include,
+  dependencies: base,
+  gnu_symbol_visibility: 'hidden',
+)
+
+# For unit tests, which reach behind the public interface.
+weft_internals = declare_dependency(
+  link_with: whole_library,
+  include_directories: public_include,
+  dependencies: base,
+)
+
+# Never unloaded: threads that have called in keep a destructor that points here.
+libweft = shared_library('weft',
+  link_whole: whole_library,
+  dependencies: base,
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'weft.map', '-Wl,-z,nodelete'],
+  link_depends: 'weft.map',
+  version: meson.project_version(),
+  soversion: '0',
+  install: true,
+)
+weft = declare_dependency(link_with: libweft, include_directories: public_include)
+
+install_subdir('include/weft', install_dir: get_option('includedir'))
+import('pkgconfig').generate(
+  name: 'weft',
+  description: 'Kernel-bypass communication engine',
+  libraries: ['-L${libdir}', '-lweft'],
+)

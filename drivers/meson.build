@@ -1,0 +1,11 @@
+driver_sources = files(
+  'builtin.c',
+  'self/self.c',
+  'shm/link.c',
+  'shm/segment.c',
+  'shm/setup.c',
+  'shm/single_copy.c',
+  'tcp/link.c',
+  'tcp/receive.c',
+  'tcp/send.c',
+)

@@ -172,11 +172,11 @@ void fd_signal(int fd)
 	eventfd_write(fd, 1);
 }
 
-void fd_drain(int fd)
+bool fd_drain(int fd)
 {
 	eventfd_t count;
 
-	eventfd_read(fd, &count);
+	return eventfd_read(fd, &count) == 0;
 }
 
 void fd_sleep(int first, int second, uint64_t deadline)

@@ -5,6 +5,7 @@
 #ifndef ENGINE_BASE_FD_H
 #define ENGINE_BASE_FD_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
@@ -23,9 +24,9 @@ int fd_take(int socket, void *data, size_t length);
 /* Closes `*fd` unless it is negative, and sets it to -1. Keeps errno. */
 void fd_close(int *fd);
 
-/* Make an fd_event() descriptor readable, and not readable. */
+/* Make an fd_event() descriptor readable, and not readable; the second says if it was. */
 void fd_signal(int fd);
-void fd_drain(int fd);
+bool fd_drain(int fd);
 
 /* Sleeps until either descriptor is readable or `deadline` passes. Negative ones are ignored. */
 void fd_sleep(int first, int second, uint64_t deadline);

@@ -7,14 +7,24 @@ base_sources = files(
   'config_text.c',
   'config_value.c',
   'fd.c',
+  'fence.c',
+  'fifo.c',
+  'keyed_queue.c',
   'log.c',
   'net.c',
   'placement.c',
+  'pool.c',
+  'rcu.c',
+  'slab.c',
+  'token.c',
 )
 base_dependencies = [
   threads,
   dependency('hwloc', version: '>= 2.5'),
   dependency('inih'),
+  dependency('libsodium'),
+  dependency('liburcu-bp', version: '>= 0.13'),
+  cc.find_library('urcu-common'),
 ]
 
 base_library = static_library('weft-base', base_sources,

@@ -1,0 +1,37 @@
+/* The calls that concern the whole library. */
+#include "api/core/arguments.h"
+
+const char *weft_version(void)
+{
+	return WEFT_VERSION;
+}
+
+const char *weft_last_error(void)
+{
+	return failure_text();
+}
+
+static pthread_mutex_t handler_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Two, so that one can be filled while the log may still be calling through the other. */
+static struct handler {
+	weft_log_handler function;
+	void *arg;
+} handlers[2];
+static unsigned int current_handler;
+
+static void forward(enum log_level level, const char *line, void *arg)
+{
+	const struct handler *handler = arg;
+
+	handler->function((enum weft_log_level)level, line, handler->arg);
+}
+
+void weft_set_log_handler(weft_log_handler handler, void *arg)
+{
+	pthread_mutex_lock(&handler_lock);
+	current_handler = !current_handler;
+	handlers[current_handler] = (struct handler){ handler, arg };
+	log_set_sink(handler ? forward : NULL, &handlers[current_handler]);
+	pthread_mutex_unlock(&handler_lock);
+}

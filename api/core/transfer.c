@@ -1,0 +1,212 @@
+#include "api/core/transfer.h"
+
+#include "engine/progress/event_queue.h"
+#include "engine/protocol/query.h"
+
+#include <stdio.h>
+
+static void run_callback(struct request *request)
+{
+	weft_callback callback = (weft_callback)request->report.function;
+	struct weft_status status;
+
+	status_fill(&status, request);
+	if (request->error)
+		request_explain(request);
+	request_free(this_caller, request);
+	if (!atomic_load_explicit(&process_is_exiting, memory_order_relaxed))
+		callback(&status);
+}
+
+static int set_buffer(struct request *request, const struct transfer_call *call)
+{
+	if (!call->is_list) {
+		buffer_set(&request->buffer, call->base, call->length);
+		return span_is_valid(call->base, call->length)
+			       ? 0
+			       : fail(-EINVAL, "the buffer of %zu bytes is NULL or impossibly long",
+				      call->length);
+	}
+	if (call->length > WEFT_SEGMENTS_MAX)
+		return fail(-EINVAL, "%zu segments are more than the limit of %d", call->length,
+			    WEFT_SEGMENTS_MAX);
+	if (call->length && !call->base)
+		return refuse_null("segments");
+	request->has_extras = true;
+	return buffer_set_list(&request->buffer, call->base, call->length);
+}
+
+static int set_options(struct request *request, const struct weft_op_options *theirs)
+{
+	struct weft_op_options options;
+	int rc = options_read(&options, sizeof(options), theirs);
+
+	if (rc == 0)
+		rc = memory_type_check(options.memory);
+	if (rc < 0)
+		return rc;
+	if (options.flags & ~(uint32_t)WEFT_OP_SYNC)
+		return fail(-EOPNOTSUPP, "weft %s lacks the flags %#x", weft_version(),
+			    options.flags);
+	if (options.callback && options.cq)
+		return fail(-EINVAL, "a request has a callback or a completion queue, not both");
+	if (options.cq && !event_queue_bind(request, to_handle(options.cq)))
+		return handle_refuse(HANDLE_QUEUE);
+
+	if (options.callback) {
+		request->report.function = (void (*)(void))options.callback;
+		request->continuation = run_callback;
+	}
+	if ((options.flags & WEFT_OP_SYNC) && request->operation == OP_SEND)
+		request->operation = OP_SEND_SYNC;
+	request->buffer.type = (uint16_t)options.memory;
+	request->user_data = options.user_data;
+	return 0;
+}
+
+NOINLINE int transfer_post_any(const struct transfer_call *call,
+			       const struct weft_op_options *options, struct weft_request **opaque)
+{
+	bool sending = call->operation == OP_SEND || call->operation == OP_SEND_SYNC;
+	struct caller *self = caller_self();
+	struct request *request = self ? request_new(self, call->operation) : NULL;
+	int rc = request ? set_buffer(request, call) : -ENOMEM;
+
+	if (rc == 0 && options)
+		rc = set_options(request, options);
+	if (rc == 0 && sending && call->tag == ANY_TAG)
+		rc = fail(-EINVAL, "a send's tag cannot be WEFT_ANY_TAG");
+	if (rc == 0 && !opaque && !request->continuation)
+		rc = fail(-EINVAL, "request is NULL, and there is no callback or completion queue");
+	if (rc == 0) {
+		request->peer = call->peer;
+		request->tag = call->tag;
+		rc = post(self, to_handle(call->target), call->kind, request, opaque);
+	} else if (request) {
+		request_free(self, request);
+	}
+	if (rc < 0 && opaque)
+		*opaque = NULL;
+	return rc;
+}
+
+int transfer_await(const struct transfer_call *call, int timeout_ms, struct weft_status *status,
+		   uint64_t *subject)
+{
+	struct patience patience = { .timeout_ms = timeout_ms };
+	struct weft_request *opaque;
+	struct request *request;
+	bool gave_up;
+	int rc = transfer_may_block();
+
+	if (rc == 0)
+		rc = transfer_post_any(call, NULL, &opaque);
+	if (rc < 0)
+		return rc;
+	request = request_find(to_handle(opaque));
+	gave_up = wait_for_request(this_caller, request, to_handle(opaque), &patience) < 0 &&
+		  weft_cancel(opaque) == 0;
+	if (subject && !gave_up)
+		*subject = request->subject;
+	rc = weft_wait(&opaque, WEFT_FOREVER, status);
+	return gave_up && rc == -ECANCELED ? -ETIMEDOUT : rc;
+}
+
+int transfer_probe(const void *target, enum handle_kind kind, int peer, uint64_t tag,
+		   struct weft_message **message, struct weft_status *status)
+{
+	struct probe probe = { .envelope = { 0, peer, tag }, .claim = message != NULL };
+	struct caller *self = caller_self();
+	int rc = self ? query_probe(self, to_handle(target), kind, &probe) : -ENOMEM;
+
+	if (message)
+		*message = to_opaque(probe.message);
+	if (rc == 1 && status)
+		*status = (struct weft_status){ .peer = probe.envelope.peer,
+						.tag = probe.envelope.tag,
+						.length = probe.length,
+						.message_length = probe.length };
+	return rc;
+}
+
+static int receive_claimed(struct weft_message **message, const void *base, size_t length,
+			   bool is_list, const struct weft_op_options *options,
+			   struct weft_request **request)
+{
+	struct transfer_call call = { message ? *message : NULL,
+				      HANDLE_MESSAGE,
+				      OP_RECEIVE_CLAIMED,
+				      0,
+				      0,
+				      base,
+				      length,
+				      is_list };
+	int rc;
+
+	if (!message)
+		return refuse_null("message");
+	/* Cleared first: once the request is posted, its callback may free this variable. */
+	*message = NULL;
+	rc = transfer_post_any(&call, options, request);
+	if (rc < 0)
+		*message = to_opaque(to_handle(call.target));
+	return rc;
+}
+
+int weft_imrecv(struct weft_message **message, void *buffer, size_t capacity,
+		const struct weft_op_options *options, struct weft_request **request)
+{
+	return receive_claimed(message, buffer, capacity, false, options, request);
+}
+
+int weft_imrecvv(struct weft_message **message, const struct iovec *segments, size_t count,
+		 const struct weft_op_options *options, struct weft_request **request)
+{
+	return receive_claimed(message, segments, count, true, options, request);
+}
+
+int weft_mrecv(struct weft_message **message, void *buffer, size_t capacity,
+	       struct weft_status *status)
+{
+	struct weft_request *request;
+	int rc = transfer_may_block();
+
+	if (rc == 0)
+		rc = weft_imrecv(message, buffer, capacity, NULL, &request);
+	return rc < 0 ? rc : weft_wait(&request, WEFT_FOREVER, status);
+}
+
+int peer_describe(const void *target, enum handle_kind kind, int peer, struct weft_peer_info *info)
+{
+	struct caller *self = caller_self();
+	struct peer_snapshot snapshot;
+	struct weft_peer_info ours;
+	int rc = self ? query_peer(self, to_handle(target), kind, peer, &snapshot) : -ENOMEM;
+
+	if (rc < 0)
+		return rc;
+	ours = (struct weft_peer_info){ .error = snapshot.error,
+					.lane = snapshot.lane,
+					.links = snapshot.links,
+					.failovers = snapshot.counters.failovers,
+					.messages_sent = snapshot.counters.messages_sent,
+					.bytes_sent = snapshot.counters.bytes_sent,
+					.messages_received = snapshot.counters.messages_received,
+					.bytes_received = snapshot.counters.bytes_received,
+					.rendezvous_sent = snapshot.counters.rendezvous_sent,
+					.single_copy_bytes = snapshot.counters.single_copy_bytes,
+					.replayed_frames = snapshot.counters.replayed_frames };
+	snprintf(ours.driver, sizeof(ours.driver), "%s", snapshot.driver);
+	snprintf(ours.address, sizeof(ours.address), "%s", snapshot.address);
+	return info_write(info, &ours, sizeof(ours));
+}
+
+int peers_close(const void *target, enum handle_kind kind, enum weft_close_mode mode)
+{
+	struct caller *self = caller_self();
+
+	if ((unsigned int)mode > WEFT_CLOSE_FORCE)
+		return fail(-EINVAL, "%d is not a close mode", (int)mode);
+	return self ? endpoint_close(self, to_handle(target), kind, (enum close_mode)mode)
+		    : -ENOMEM;
+}

@@ -1,0 +1,87 @@
+/* Sends, receives and probes, which differ between the interfaces only in how they name the peer.
+ */
+#ifndef API_CORE_TRANSFER_H
+#define API_CORE_TRANSFER_H
+
+#include "api/core/arguments.h"
+#include "engine/progress/wait.h"
+#include "engine/protocol/post.h"
+
+struct transfer_call {
+	const void *target; /* a connection, communicator or claimed message */
+	enum handle_kind kind;
+	enum operation operation;
+	int peer;
+	uint64_t tag;
+	const void *base; /* the buffer, or its segments if `is_list` */
+	size_t length;	  /* in bytes, or segments */
+	bool is_list;
+};
+
+int transfer_post_any(const struct transfer_call *call, const struct weft_op_options *options,
+		      struct weft_request **request);
+
+/* With the commonest case inlined: one buffer, no options, nothing wrong. */
+static ALWAYS_INLINE int transfer_post(struct transfer_call call,
+				       const struct weft_op_options *options,
+				       struct weft_request **opaque)
+{
+	bool sending = call.operation != OP_RECEIVE;
+	struct caller *self = this_caller;
+	struct request *request;
+	int rc;
+
+	if (unlikely(options || !opaque || !self || !self->free_requests ||
+		     !span_is_valid(call.base, call.length) || (sending && call.tag == ANY_TAG))) {
+		struct transfer_call copy = call; /* keeps the original in registers */
+
+		return transfer_post_any(&copy, options, opaque);
+	}
+	request = request_new(self, call.operation);
+	request->peer = call.peer;
+	request->tag = call.tag;
+	buffer_set(&request->buffer, call.base, call.length);
+	rc = post_transfer(self, to_handle(call.target), call.kind, request, sending, opaque);
+	if (unlikely(rc < 0))
+		*opaque = NULL;
+	return rc;
+}
+
+static inline int transfer_post_list(struct transfer_call call,
+				     const struct weft_op_options *options,
+				     struct weft_request **request)
+{
+	call.is_list = true;
+	return transfer_post_any(&call, options, request);
+}
+
+static ALWAYS_INLINE int transfer_may_block(void)
+{
+	return this_caller && unlikely(caller_lane(this_caller)) ? wait_is_allowed(this_caller) : 0;
+}
+
+static ALWAYS_INLINE int transfer_and_wait(struct transfer_call call, struct weft_status *status)
+{
+	struct weft_request *request = NULL;
+	int rc = transfer_may_block();
+
+	if (likely(rc == 0))
+		rc = transfer_post(call, NULL, &request);
+	return rc < 0 ? rc : weft_wait(&request, WEFT_FOREVER, status);
+}
+
+/* Only looks if `message` is NULL. */
+int transfer_probe(const void *target, enum handle_kind kind, int peer, uint64_t tag,
+		   struct weft_message **message, struct weft_status *status);
+
+/*
+ * Posts an operation that has no buffer, and waits for it. Once `timeout_ms` has passed it is
+ * cancelled, and the result is -ETIMEDOUT unless it had just finished. `subject` is optional.
+ */
+int transfer_await(const struct transfer_call *call, int timeout_ms, struct weft_status *status,
+		   uint64_t *subject);
+
+int peer_describe(const void *target, enum handle_kind kind, int peer, struct weft_peer_info *info);
+int peers_close(const void *target, enum handle_kind kind, enum weft_close_mode mode);
+
+#endif

@@ -1,0 +1,82 @@
+#include "drivers/tcp/link.h"
+
+#include "engine/base/fd.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+static int tcp_poll(struct link *link)
+{
+	struct tcp_link *tcp = tcp_link(link);
+	int work;
+
+	/* Not counted as work: a kernel takes bytes for a stopped peer too. */
+	if (unlikely(tcp_has_unwritten(tcp)))
+		tcp_write(tcp);
+	work = tcp_read(tcp);
+	return unlikely(!work && tcp->tx.error) ? tcp->tx.error : work;
+}
+
+static int tcp_arm(struct link *link)
+{
+	struct tcp_link *tcp = tcp_link(link);
+	bool wants_room = tcp_has_unwritten(tcp) || tcp->tx.refused;
+
+	if (tcp->tx.error)
+		return -EAGAIN;
+	tcp->tx.refused = false;
+	return EPOLLIN | (wants_room ? EPOLLOUT : 0);
+}
+
+static void tcp_close(struct link *link)
+{
+	struct tcp_link *tcp = tcp_link(link);
+
+	tcp_flush(link);
+	shutdown(link->fd, SHUT_RDWR);
+	fd_close(&link->fd);
+	free(tcp->tx.detached);
+	free(tcp);
+}
+
+static int tcp_adopt(const struct settings *settings, int fd, struct link **link)
+{
+	const int on = 1;
+	struct tcp_link *tcp;
+
+	if (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0)
+		return fail_errno("setting TCP_NODELAY");
+	tcp = malloc(sizeof(*tcp));
+	if (!tcp)
+		return fail(-ENOMEM, "no memory for a link");
+	/* The buffers stay untouched, and so cost no memory until they are used. */
+	memset(tcp, 0, offsetof(struct tcp_link, spans));
+	tcp->link = (struct link){ .driver = &tcp_driver,
+				   .fd = fd,
+				   .frame_max = TCP_FRAME_MAX,
+				   .chunk_max = TCP_CHUNK_MAX,
+				   .poll_cost = LINK_COST_SYSCALL,
+				   .batches = true };
+	*link = &tcp->link;
+	return 0;
+}
+
+const struct driver tcp_driver = {
+	.name = "tcp",
+
+	.reserve = tcp_reserve,
+	.commit = tcp_commit,
+	.flush = tcp_flush,
+	.poll = tcp_poll,
+	.send_chunk = tcp_send_chunk,
+	.detach = tcp_detach,
+
+	.arm = tcp_arm,
+	.close = tcp_close,
+
+	.adopt = tcp_adopt,
+};

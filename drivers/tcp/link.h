@@ -1,0 +1,68 @@
+/*
+ * The stream is a row of records. A frame is its length, as 32 bits, and its bytes. A chunk is its
+ * head's length with TCP_CHUNK_BIT set, its payload's length, the head and the payload.
+ */
+#ifndef DRIVERS_TCP_LINK_H
+#define DRIVERS_TCP_LINK_H
+
+#include "drivers/tcp/tcp.h"
+#include "engine/base/compiler.h"
+
+#define TCP_CHUNK_BIT (UINT32_C(1) << 31)
+
+enum {
+	TCP_WORD_BYTES = 4,
+	TCP_CHUNK_PREFIX_BYTES = 2 * TCP_WORD_BYTES,
+	TCP_FRAME_MAX = (32 << 10) + 28,
+	TCP_CHUNK_MAX = 1 << 20,
+	TCP_BUFFER_BYTES = 72 << 10, /* two of the largest frames, and some */
+};
+
+struct tcp_link {
+	struct link link;
+
+	/* What has yet to be written: `buffer` up to `split`, the spans, then the rest of `buffer`.
+	 */
+	struct {
+		size_t head, split, tail;
+		int first_span, span_count;
+		void *detached; /* our own copy of the payload, if the engine took it back */
+		bool full;	/* the socket took less than it was given */
+		bool refused;	/* the engine is waiting for room */
+		int error;
+	} tx;
+
+	struct {
+		size_t head, tail;
+		size_t payload_left; /* of the chunk that is arriving */
+		bool streaming;	     /* frames are coming faster than short reads take them */
+	} rx;
+
+	struct iovec spans[LINK_SPANS_MAX];
+	char tx_buffer[TCP_BUFFER_BYTES];
+	char rx_buffer[TCP_BUFFER_BYTES];
+};
+
+static inline struct tcp_link *tcp_link(struct link *link)
+{
+	return container_of(link, struct tcp_link, link);
+}
+
+static inline bool tcp_has_unwritten(const struct tcp_link *tcp)
+{
+	return tcp->tx.head != tcp->tx.tail || tcp->tx.span_count;
+}
+
+void *tcp_reserve(struct link *link, size_t length);
+void tcp_commit(struct link *link, size_t length);
+bool tcp_flush(struct link *link);
+bool tcp_send_chunk(struct link *link, const void *head, size_t head_length,
+		    const struct iovec *spans, int count, size_t length);
+void tcp_detach(struct link *link);
+/* Makes one system call. */
+void tcp_write(struct tcp_link *tcp);
+
+/* Returns the work done, or why the link is dead. */
+int tcp_read(struct tcp_link *tcp);
+
+#endif

@@ -1,0 +1,49 @@
+/* Unaligned little-endian integers, the byte order of everything on the wire, and short copies. */
+#ifndef ENGINE_BASE_BYTES_H
+#define ENGINE_BASE_BYTES_H
+
+#include "engine/base/compiler.h"
+
+#include <endian.h>
+#include <string.h>
+
+static inline uint32_t load32(const void *from)
+{
+	uint32_t value;
+
+	memcpy(&value, from, sizeof(value));
+	return le32toh(value);
+}
+
+static inline uint64_t load64(const void *from)
+{
+	uint64_t value;
+
+	memcpy(&value, from, sizeof(value));
+	return le64toh(value);
+}
+
+static inline void store32(void *to, uint32_t value)
+{
+	value = htole32(value);
+	memcpy(to, &value, sizeof(value));
+}
+
+static inline void store64(void *to, uint64_t value)
+{
+	value = htole64(value);
+	memcpy(to, &value, sizeof(value));
+}
+
+/* memcpy() that makes no call for a word or two, and accepts NULL for no bytes. */
+static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t length)
+{
+	if (length - 8 <= 8) {
+		memcpy(to, from, 8);
+		memcpy((char *)to + length - 8, (const char *)from + length - 8, 8);
+	} else if (length) {
+		memcpy(to, from, length);
+	}
+}
+
+#endif

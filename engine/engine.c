@@ -1,0 +1,332 @@
+#include "engine/engine.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/config.h"
+#include "engine/base/fd.h"
+#include "engine/base/net.h"
+#include "engine/progress/handle.h"
+#include "engine/progress/lease.h"
+#include "engine/progress/thread.h"
+#include "engine/progress/wait.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define LINGER_NAP (200 * MICROSECOND)
+/* Beyond peer_timeout, for a lane that an exiting process finds stuck in a callback. */
+#define EXIT_MARGIN SECOND
+
+/* Guards the list and the shared engine. Held while an engine starts, but not while one closes. */
+static pthread_mutex_t engines_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list engines = { &engines, &engines };
+static struct engine *shared_engine;
+/* In a child of fork(): never used, and kept so that their memory is not taken for a leak. */
+static struct list inherited = { &inherited, &inherited };
+
+static void forget_engines_in_child(void)
+{
+	pthread_mutex_init(&engines_lock, NULL);
+	if (!list_is_empty(&engines)) {
+		inherited.prev->next = engines.next;
+		inherited.prev = engines.prev;
+	}
+	list_init(&engines);
+	shared_engine = NULL;
+}
+
+__attribute__((constructor)) static void register_fork_hook(void)
+{
+	pthread_atfork(NULL, NULL, forget_engines_in_child);
+}
+
+struct engine *engine_get(uint64_t handle)
+{
+	struct engine *engine = handle_get(handle, HANDLE_ENGINE);
+
+	if (!engine)
+		handle_refuse(HANDLE_ENGINE);
+	return engine;
+}
+
+void engine_put(struct engine *engine)
+{
+	handle_put(engine->handle);
+}
+
+static int step(struct caller *self, struct engine *engine)
+{
+	int work = setup_step(&engine->setup);
+
+	for (unsigned int i = 0; i < engine->lane_count; i++) {
+		struct lane *lane = engine->lanes[i];
+
+		if (lease_enter_or_borrow(self, lane)) {
+			atomic_store_explicit(&lane->service_due, true, memory_order_relaxed);
+			work += lane_poll(lane);
+			lease_leave(self);
+		}
+	}
+	return work;
+}
+
+int engine_step(struct caller *self, uint64_t handle)
+{
+	struct engine *engine = engine_get(handle);
+	int rc = engine ? wait_is_allowed(self) : -EBADF;
+
+	if (rc == 0 && !engine->setup.manual_engine)
+		rc = fail(-EOPNOTSUPP, "only an engine with engine.poll = manual is stepped");
+	if (rc == 0)
+		rc = step(self, engine);
+	if (engine)
+		engine_put(engine);
+	return rc;
+}
+
+/* Lanes stay the engine's for as long as any thread can find them through it. */
+static void release(void *object)
+{
+	struct engine *engine = object;
+
+	for (unsigned int i = 0; i < engine->lane_count; i++)
+		lane_recycle(engine->lanes[i]);
+	setup_destroy(&engine->setup);
+	free(engine);
+}
+
+static int network_node(const struct settings *settings)
+{
+	struct net_interface found[NET_ADDRESSES_MAX];
+
+	return net_interfaces(&settings->tcp.interfaces, found) > 0 ? found[0].numa_node : -1;
+}
+
+static unsigned int lanes_wanted(const struct settings *settings)
+{
+	if (settings->engine.threads)
+		return (unsigned int)settings->engine.threads;
+	return settings->engine.cpus.mode == CPUS_LISTED ? settings->engine.cpus.count : 1;
+}
+
+static int plan_threads(const struct settings *settings, unsigned int count, struct placement *plan)
+{
+	if (count > LANES_MAX)
+		return fail(-EINVAL,
+			    "engine.cpus lists %u CPUs, and an engine has at most %d threads",
+			    count, LANES_MAX);
+	if (settings->engine.poll != POLL_MANUAL)
+		return placement_plan(&settings->engine.cpus, network_node(settings), count, plan);
+	for (unsigned int i = 0; i < count; i++)
+		plan[i] = (struct placement){ .cpu = -1, .numa_node = -1, .claim_fd = -1 };
+	return 0;
+}
+
+static int start_lanes(struct engine *engine)
+{
+	unsigned int count = lanes_wanted(&engine->settings);
+	struct placement plan[LANES_MAX];
+	int rc = plan_threads(&engine->settings, count, plan);
+
+	if (rc < 0)
+		return rc;
+	while (rc == 0 && engine->lane_count < count) {
+		unsigned int i = engine->lane_count;
+
+		rc = lane_open(&engine->settings, i, &plan[i], &engine->lanes[i]);
+		if (rc < 0)
+			break;
+		engine->lane_count++;
+		if (engine->setup.manual_engine)
+			atomic_store(&engine->lanes[i]->manual_engine, engine->handle);
+		else
+			rc = thread_start(engine->lanes[i]);
+	}
+	for (unsigned int i = engine->lane_count; i < count; i++)
+		placement_release(&plan[i]);
+	engine->setup.lane_count = engine->lane_count;
+	return rc;
+}
+
+/* Its handle is revoked, and no endpoint is left. */
+static void dismantle(struct caller *self, struct engine *engine)
+{
+	for (unsigned int i = 0; i < engine->lane_count; i++)
+		atomic_store(&engine->lanes[i]->open, false);
+	/* Also waits for the readers who still saw the lanes open. */
+	setup_stop(&engine->setup);
+	for (unsigned int i = 0; i < engine->lane_count; i++)
+		thread_stop(engine->lanes[i]);
+	for (unsigned int i = 0; i < engine->lane_count; i++)
+		lane_finish(self, engine->lanes[i]);
+	engine_put(engine);
+}
+
+static int start(struct caller *self, struct engine *engine)
+{
+	int rc;
+
+	log_set_level(engine->settings.engine.log);
+	fence_setup();
+	engine->handle = handle_create(HANDLE_ENGINE, engine, NULL, release);
+	if (!engine->handle) {
+		free(engine);
+		return fail(-ENOMEM, "no memory for an engine");
+	}
+	engine->setup.settings = &engine->settings;
+	engine->setup.lanes = engine->lanes;
+	if (engine->settings.engine.poll == POLL_MANUAL)
+		engine->setup.manual_engine = engine->handle;
+
+	rc = setup_open(&engine->setup);
+	if (rc == 0)
+		rc = start_lanes(engine);
+	if (rc < 0)
+		dismantle(self, handle_revoke(engine->handle, HANDLE_ENGINE));
+	return rc;
+}
+
+static int create(struct caller *self, const struct settings *settings, struct engine **created)
+{
+	struct engine *engine = calloc(1, sizeof(*engine));
+	int rc = engine ? 0 : fail(-ENOMEM, "no memory for an engine");
+
+	if (rc == 0 && settings)
+		engine->settings = *settings;
+	else if (rc == 0)
+		rc = config_load(&engine->settings, &(struct config_sources){ 0 });
+	if (rc < 0) {
+		free(engine);
+		return rc;
+	}
+	rc = start(self, engine);
+	if (rc == 0) {
+		list_append(&engines, &engine->node);
+		*created = engine;
+	}
+	return rc;
+}
+
+int engine_open(struct caller *self, const struct settings *settings, uint64_t *handle)
+{
+	struct engine *engine;
+	int rc = wait_is_allowed(self);
+
+	if (rc < 0)
+		return rc;
+	pthread_mutex_lock(&engines_lock);
+	engine = settings ? NULL : shared_engine;
+	if (!engine)
+		rc = create(self, settings, &engine);
+	if (rc == 0) {
+		engine->opens++;
+		*handle = engine->handle;
+		if (!settings)
+			shared_engine = engine;
+	}
+	pthread_mutex_unlock(&engines_lock);
+	return rc;
+}
+
+/* Each connection gives up by itself after peer_timeout. */
+static void linger(struct caller *self, struct engine *engine, uint64_t deadline)
+{
+	while (setup_has_endpoints(&engine->setup) && clock_now() < deadline) {
+		struct lane *inside = caller_lane(self);
+		int work = 0;
+
+		if (inside) /* exit() from a callback: nobody else can drive this lane */
+			work = lane_advance(inside);
+		else if (engine->setup.manual_engine)
+			work = step(self, engine);
+		else
+			lease_return_all(self);
+		if (inside)
+			atomic_store(&inside->service_due, true);
+		if (!work)
+			fd_sleep(-1, -1, clock_now() + LINGER_NAP);
+	}
+}
+
+/* Returns the engine if this was its last open, with the handle revoked. */
+static struct engine *drop_open(struct engine *engine)
+{
+	if (--engine->opens)
+		return NULL;
+	list_remove(&engine->node);
+	if (engine == shared_engine)
+		shared_engine = NULL;
+	return handle_revoke(engine->handle, HANDLE_ENGINE);
+}
+
+int engine_close(struct caller *self, uint64_t handle)
+{
+	struct engine *engine, *closing = NULL;
+	int rc = wait_is_allowed(self);
+
+	if (rc < 0)
+		return rc;
+	pthread_mutex_lock(&engines_lock);
+	engine = engine_get(handle);
+	if (engine) {
+		closing = drop_open(engine);
+		engine_put(engine);
+	}
+	pthread_mutex_unlock(&engines_lock);
+
+	if (closing) {
+		setup_close(&closing->setup);
+		linger(self, closing, NEVER);
+		dismantle(self, closing);
+	}
+	return engine ? 0 : -EBADF;
+}
+
+/* exit() may come from a signal handler that interrupted weft itself, with a lock held. */
+static bool lock_at_exit(pthread_mutex_t *lock)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec++;
+	return pthread_mutex_timedlock(lock, &deadline) == 0;
+}
+
+static bool can_close_at_exit(struct engine *engine)
+{
+	if (!lock_at_exit(&engine->setup.lock))
+		return false;
+	pthread_mutex_unlock(&engine->setup.lock);
+	return true;
+}
+
+/*
+ * Completed sends must survive a normal exit. As a destructor this runs after the program's own
+ * exit handlers, which may still communicate. The threads are left for the kernel to end.
+ */
+__attribute__((destructor)) static void linger_at_exit(void)
+{
+	struct caller *self = this_caller;
+	struct lane *inside = self ? caller_lane(self) : NULL;
+	uint64_t start_time = clock_now();
+
+	if ((inside && !inside->in_user_code) || !lock_at_exit(&engines_lock))
+		return;
+	atomic_store(&process_is_exiting, true);
+	self = list_is_empty(&engines) ? NULL : caller_self();
+	list_for_each(node, &engines) {
+		struct engine *engine = container_of(node, struct engine, node);
+
+		if (self && can_close_at_exit(engine))
+			setup_close(&engine->setup);
+		else
+			self = NULL;
+	}
+	list_for_each(node, &engines) {
+		struct engine *engine = container_of(node, struct engine, node);
+
+		if (self)
+			linger(self, engine,
+			       start_time + engine->settings.engine.peer_timeout + EXIT_MARGIN);
+	}
+	pthread_mutex_unlock(&engines_lock);
+}

@@ -1,0 +1,82 @@
+/* The memory of one send or receive: one span or many, addressed by offset. */
+#ifndef ENGINE_MEMORY_BUFFER_H
+#define ENGINE_MEMORY_BUFFER_H
+
+#include "engine/base/bytes.h"
+
+#include <stdbool.h>
+#include <sys/uio.h>
+
+enum memory_type {
+	MEMORY_HOST,
+	MEMORY_CUDA,
+	MEMORY_TYPES,
+};
+
+struct segment {
+	char *base;
+	uint64_t end; /* the buffer's offset just past this segment */
+};
+
+/* All zeroes is an empty buffer. */
+struct buffer {
+	char *base; /* when `count` is 0 */
+	uint64_t length;
+	uint32_t count;
+	uint16_t type;		  /* enum memory_type */
+	uint16_t kept_capacity;	  /* of `segments`, if it is short enough to keep; else 0 */
+	struct segment *segments; /* owned, and reused by later lists */
+};
+
+/* Returns 0 for a type that some driver serves, else explains why not. */
+int memory_type_check(unsigned int type);
+
+static ALWAYS_INLINE bool span_is_valid(const void *base, uint64_t length)
+{
+	return !length || (base && length <= INT64_MAX && (uintptr_t)base + length > length);
+}
+
+static ALWAYS_INLINE void buffer_set(struct buffer *buffer, const void *base, uint64_t length)
+{
+	buffer->base = (char *)base;
+	buffer->length = length;
+	buffer->count = 0;
+	buffer->type = MEMORY_HOST;
+}
+
+/* Copies the list, dropping empty segments and joining adjacent ones. */
+int buffer_set_list(struct buffer *buffer, const struct iovec *list, size_t count);
+/* Frees a list that is too long to keep for the next use. */
+void buffer_release_list(struct buffer *buffer);
+
+/*
+ * Describes up to `*length` bytes from `offset` in at most `capacity` spans. Returns how many it
+ * used, and lowers `*length` to what they hold. The range is not empty and lies in the buffer.
+ */
+int buffer_spans(const struct buffer *buffer, uint64_t offset, uint64_t *length,
+		 struct iovec *spans, int capacity);
+
+void buffer_gather(const struct buffer *buffer, void *to, uint64_t length);
+void buffer_scatter(const struct buffer *buffer, uint64_t offset, const void *from,
+		    uint64_t length);
+
+/* Copies out the whole buffer. */
+static ALWAYS_INLINE void buffer_read(const struct buffer *buffer, void *to)
+{
+	if (likely(!buffer->count))
+		copy_bytes(to, buffer->base, buffer->length);
+	else
+		buffer_gather(buffer, to, buffer->length);
+}
+
+/* The range lies in the buffer. */
+static ALWAYS_INLINE void buffer_write(const struct buffer *buffer, uint64_t offset,
+				       const void *from, uint64_t length)
+{
+	if (unlikely(buffer->count))
+		buffer_scatter(buffer, offset, from, length);
+	else if (likely(length))
+		copy_bytes(buffer->base + offset, from, length);
+}
+
+#endif

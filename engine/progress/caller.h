@@ -1,0 +1,52 @@
+/* What weft keeps for each thread that calls it, progress threads included. */
+#ifndef ENGINE_PROGRESS_CALLER_H
+#define ENGINE_PROGRESS_CALLER_H
+
+#include "engine/base/compiler.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+struct lane;
+struct request;
+
+/* Reused when its thread exits and never freed, so other threads may always read the atomics. */
+struct caller {
+	/* The lane that this thread is driving right now. Only this thread writes it. */
+	_Alignas(CACHE_LINE) _Atomic(struct lane *) inside;
+	atomic_uint wakeups; /* a futex */
+	atomic_bool is_progress_thread;
+
+	_Alignas(CACHE_LINE) struct request *free_requests;
+	unsigned int free_count;
+	struct request *spare_batch;
+	struct lane *unflushed; /* where a burst of this thread's sends is still held back */
+	uint64_t leases;	/* a bit for each lane that it may still own */
+	bool crowded;		/* its last yield let another thread run */
+	struct caller *next_free, *next_made;
+};
+
+/* One word of static TLS: it saves a call on every operation, and dlopen() has room for it. */
+extern _Thread_local struct caller *this_caller
+	__attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+struct caller *caller_register(void);
+
+/* Returns NULL without memory. */
+static ALWAYS_INLINE struct caller *caller_self(void)
+{
+	struct caller *self = this_caller;
+
+	return likely(self) ? self : caller_register();
+}
+
+static ALWAYS_INLINE struct lane *caller_lane(struct caller *self)
+{
+	return atomic_load_explicit(&self->inside, memory_order_relaxed);
+}
+
+/* Sleeps until `deadline`, unless `wakeups` has moved from `seen` or does so. May return early. */
+void caller_sleep(struct caller *self, unsigned int seen, uint64_t deadline);
+void caller_wake(struct caller *caller);
+
+#endif

@@ -1,0 +1,210 @@
+/*
+ * A request: one operation, from posting until its outcome has been read.
+ *
+ * The poster fills it, its lane owns it while it is pending, and whoever reads the outcome frees
+ * it. Requests come from the posting thread's own cache, so that neither the inbox nor reading an
+ * outcome needs the lane.
+ */
+#ifndef ENGINE_PROGRESS_REQUEST_H
+#define ENGINE_PROGRESS_REQUEST_H
+
+#include "engine/base/fence.h"
+#include "engine/base/keyed_queue.h"
+#include "engine/memory/buffer.h"
+#include "engine/progress/handle.h"
+#include "engine/progress/lane.h"
+
+enum operation {
+	OP_SEND,
+	OP_SEND_SYNC,
+	OP_RECEIVE,
+	OP_CLAIM, /* waits for a message, and claims it in place of receiving it */
+	OP_RECEIVE_CLAIMED,
+	OP_AWAIT_CONNECTION,
+	OP_CALL,
+	OP_EVENT,
+};
+
+/* Where the lane keeps a pending request, which is what cancelling has to undo. */
+enum stage {
+	STAGE_NEW,
+	STAGE_QUEUED,	 /* on a list of its connection */
+	STAGE_ANNOUNCED, /* a send that the peer knows of */
+	STAGE_POSTED,	 /* a receive in the matcher */
+	STAGE_FILLING,	 /* a receive that is matched with an announced send */
+};
+
+/* Added to a request's handle to give its state. */
+enum {
+	REQUEST_DONE = 1,
+	REQUEST_DETACHED = 2, /* it has a continuation, which frees it */
+};
+
+/* Why requests failed. Shared by all that failed together, and outlives their connection. */
+struct reason {
+	atomic_uint references;
+	char text[];
+};
+
+struct request {
+	/* The outcome, on the line that a waiter watches. */
+	_Alignas(CACHE_LINE) _Atomic uint64_t state;
+	int32_t error;
+	int32_t peer; /* `peer` and `tag` are as posted, until a receive is matched */
+	uint64_t tag;
+	uint64_t length;
+	uint64_t message_length;
+	void *user_data;
+	_Atomic(struct caller *) sleeper;
+	_Atomic(struct lane *) lane;
+
+	uint8_t operation; /* enum operation */
+	uint8_t stage;	   /* enum stage */
+	bool has_extras;   /* a reason or a segment list to let go of */
+	uint32_t context;
+	struct buffer buffer;
+	union {
+		struct request *next_free;
+		struct endpoint *endpoint;
+	};
+	/* Runs on the lane once the request is done. It may post, and it frees the request. */
+	void (*continuation)(struct request *request);
+	uint64_t subject; /* the handle that a claim yields, or that an event is about */
+
+	union {
+		struct ordered_node posted;
+		struct message *claimed;
+		struct {
+			uint64_t id;	  /* the sender's name for it */
+			uint64_t wanted;  /* bytes that the receiver takes */
+			uint64_t moved;	  /* bytes sent, or arrived */
+			uint64_t offered; /* bytes that the receiver was told to read for itself */
+		} transfer;
+		struct {
+			int (*function)(struct lane *lane, void *arg);
+			void *arg;
+		} call;
+		struct {
+			unsigned int type;
+			uint64_t listener;
+		} event;
+		struct {
+			struct request *next;
+			unsigned int count;
+		} batch;
+	};
+	struct reason *reason;
+
+	struct list node;
+	struct work work;
+	union { /* for the continuation */
+		void (*function)(void);
+		uint64_t queue;
+	} report;
+};
+
+extern __attribute__((visibility("hidden"))) struct slab request_table;
+
+enum {
+	REQUEST_BATCH = SLAB_CHUNK_OBJECTS
+};
+
+bool request_cache_fill(struct caller *self);
+void request_cache_spill(struct caller *self);
+void request_cache_flush(struct caller *self);
+void request_drop_extras(struct request *request);
+
+/* Returns NULL without memory. The request is pending, but belongs to no lane yet. */
+static ALWAYS_INLINE struct request *request_new(struct caller *self, enum operation operation)
+{
+	struct request *request;
+
+	if (unlikely(!self->free_requests) && !request_cache_fill(self))
+		return NULL;
+	request = self->free_requests;
+	self->free_requests = request->next_free;
+	self->free_count--;
+
+	request->operation = (uint8_t)operation;
+	request->stage = STAGE_NEW;
+	request->context = 0;
+	request->user_data = NULL;
+	request->continuation = NULL;
+	return request;
+}
+
+/* For the request's present owner. */
+static ALWAYS_INLINE uint64_t request_handle(struct request *request)
+{
+	uint64_t state = atomic_load_explicit(&request->state, memory_order_relaxed);
+
+	return (state & ~(uint64_t)HANDLE_KIND_MASK) | HANDLE_REQUEST;
+}
+
+/* Makes the handle valid. Call it once the request is filled, just before it goes to `lane`. */
+static ALWAYS_INLINE void request_publish(struct request *request, struct lane *lane)
+{
+	uint64_t state = request_handle(request) + (request->continuation ? REQUEST_DETACHED : 0);
+
+	atomic_store_explicit(&request->lane, lane, memory_order_release);
+	atomic_store_explicit(&request->state, state, memory_order_release);
+}
+
+static ALWAYS_INLINE void request_free(struct caller *self, struct request *request)
+{
+	uint64_t next_state = request_handle(request) - HANDLE_REQUEST + HANDLE_GENERATION;
+
+	atomic_store_explicit(&request->state, next_state, memory_order_relaxed);
+	if (unlikely(request->has_extras))
+		request_drop_extras(request);
+	if (unlikely(self->free_count == REQUEST_BATCH))
+		request_cache_spill(self);
+	request->next_free = self->free_requests;
+	self->free_requests = request;
+	self->free_count++;
+}
+
+/* The memory behind a handle, or NULL. request_progress() tells whether it is still that request.
+ */
+static ALWAYS_INLINE struct request *request_find(uint64_t handle)
+{
+	if (unlikely(handle_kind(handle) != HANDLE_REQUEST))
+		return NULL;
+	return slab_at(&request_table, handle_index(handle), sizeof(struct request));
+}
+
+/* 0 while pending, else REQUEST_* flags; above those if the handle is stale. */
+static ALWAYS_INLINE uint64_t request_progress(struct request *request, uint64_t handle)
+{
+	/* Pairs with the release in request_complete(). */
+	return atomic_load_explicit(&request->state, memory_order_acquire) - handle;
+}
+
+void request_wake_sleeper(struct request *request);
+
+/* The lane's last touch, apart from running a continuation. Set the lengths first. */
+static ALWAYS_INLINE void request_complete(struct lane *lane, struct request *request, int error)
+{
+	uint64_t state = atomic_load_explicit(&request->state, memory_order_relaxed);
+
+	request->error = error;
+	if (unlikely(state & REQUEST_DETACHED))
+		list_append(&lane->continuations, &request->node);
+	atomic_store_explicit(&request->state, state + REQUEST_DONE, memory_order_release);
+	fence_light(); /* pairs with fence_heavy() in a waiter that is going to sleep */
+	if (unlikely(atomic_load_explicit(&request->sleeper, memory_order_relaxed)))
+		request_wake_sleeper(request);
+}
+
+/* Completes a request that moved nothing. `reason` may be NULL. */
+void request_fail(struct lane *lane, struct request *request, int error, struct reason *reason);
+
+/* Makes this thread's failure text explain a completed request's error, and returns that. */
+int request_explain(const struct request *request);
+
+/* Returns NULL without memory, which the other functions accept. */
+struct reason *reason_new(const char *text);
+struct reason *reason_hold(struct reason *reason);
+void reason_put(struct reason *reason);
+
+#endif

@@ -1,0 +1,177 @@
+#include "engine/progress/source.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+
+enum {
+	EVENTS_PER_CHECK = 64,
+	/* This many idle links that are cheap to poll stay hot, to answer without a doorbell. */
+	IDLE_KEPT_HOT = 8,
+	/* Past this, one epoll_wait() is cheaper than polling each socket. */
+	HOT_COST_MAX = 4 * LINK_COST_SYSCALL,
+};
+
+static bool is_hot(const struct source *source)
+{
+	return list_is_linked(&source->hot_node);
+}
+
+static bool is_costly(const struct source *source)
+{
+	return source->link->poll_cost >= LINK_COST_SYSCALL;
+}
+
+static int register_events(struct lane *lane, struct source *source, int operation, uint32_t events)
+{
+	struct epoll_event event = { .events = events, .data.ptr = source };
+
+	if (source->link->fd >= 0 &&
+	    epoll_ctl(lane->epoll_fd, operation, source->link->fd, &event) < 0)
+		return -errno;
+	source->events = events;
+	return 0;
+}
+
+static bool await_events(struct lane *lane, struct source *source, uint32_t events)
+{
+	return events == source->events ||
+	       register_events(lane, source, EPOLL_CTL_MOD, events) == 0;
+}
+
+static void join_hot(struct lane *lane, struct source *source)
+{
+	list_append(&lane->hot, &source->hot_node);
+	lane->hot_count++;
+	lane->hot_cost += source->link->poll_cost;
+	source->active = true;
+}
+
+static void leave_hot(struct lane *lane, struct source *source)
+{
+	list_remove(&source->hot_node);
+	lane->hot_count--;
+	lane->hot_cost -= source->link->poll_cost;
+}
+
+static void disarm(struct source *source, bool fd_ready)
+{
+	if (source->link->driver->disarm)
+		source->link->driver->disarm(source->link, fd_ready);
+}
+
+int source_add(struct lane *lane, struct source *source)
+{
+	int rc = register_events(lane, source, EPOLL_CTL_ADD, EPOLLIN);
+
+	if (rc < 0)
+		return rc;
+	list_init(&source->dirty_node);
+	source->watched = true;
+	lane->source_count++;
+	join_hot(lane, source);
+	return 0;
+}
+
+void source_remove(struct lane *lane, struct source *source)
+{
+	if (!source->watched)
+		return;
+	/* Closing is not enough: a child between fork() and exec() still shares the descriptor. */
+	register_events(lane, source, EPOLL_CTL_DEL, 0);
+	if (is_hot(source))
+		leave_hot(lane, source);
+	list_remove(&source->dirty_node);
+	source->watched = false;
+	lane->source_count--;
+}
+
+COLD void source_fail(struct lane *lane, struct source *source, int error)
+{
+	source_remove(lane, source);
+	source->failed(source, error);
+}
+
+void source_heat(struct lane *lane, struct source *source)
+{
+	if (is_hot(source))
+		return;
+	disarm(source, false);
+	join_hot(lane, source);
+}
+
+static bool cool(struct lane *lane, struct source *source)
+{
+	int events = source->link->driver->arm(source->link);
+
+	if (events < 0 || !await_events(lane, source, (uint32_t)events)) {
+		disarm(source, false);
+		return false;
+	}
+	leave_hot(lane, source);
+	return true;
+}
+
+static void flush(struct lane *lane, struct source *source)
+{
+	if (unlikely(!source->link->driver->flush(source->link)))
+		source_heat(lane, source);
+}
+
+void source_start_burst(struct lane *lane, struct source *source)
+{
+	list_append(&lane->dirty, &source->dirty_node);
+	if (source->link->batches && !lane->advancing)
+		flush(lane, source);
+}
+
+void sources_flush_dirty(struct lane *lane)
+{
+	struct list *node;
+
+	while ((node = list_pop(&lane->dirty)))
+		flush(lane, container_of(node, struct source, dirty_node));
+	lane->holding_back = false;
+}
+
+int sources_check_descriptors(struct lane *lane)
+{
+	struct epoll_event events[EVENTS_PER_CHECK];
+	int count = epoll_wait(lane->epoll_fd, events, EVENTS_PER_CHECK, 0);
+	int work = 0;
+
+	for (int i = 0; i < count; i++) {
+		struct source *source = events[i].data.ptr;
+		bool was_cold = !is_hot(source);
+
+		disarm(source, true);
+		if (was_cold)
+			join_hot(lane, source);
+		work += source_poll(lane, source);
+		if (!source->watched)
+			continue;
+		if (!was_cold || !is_costly(source) || lane->hot_cost <= HOT_COST_MAX ||
+		    !cool(lane, source))
+			await_events(lane, source, EPOLLIN);
+	}
+	return work;
+}
+
+void sources_cool_idle(struct lane *lane)
+{
+	list_for_each(node, &lane->hot) {
+		struct source *source = container_of(node, struct source, hot_node);
+
+		if (!source->active && lane->hot_count > (is_costly(source) ? 1 : IDLE_KEPT_HOT))
+			cool(lane, source);
+		source->active = false;
+	}
+}
+
+bool sources_cool_all(struct lane *lane)
+{
+	list_for_each(node, &lane->hot) {
+		if (!cool(lane, container_of(node, struct source, hot_node)))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,209 @@
+#include "engine/progress/thread.h"
+
+#include "engine/base/clock.h"
+#include "engine/base/fd.h"
+#include "engine/progress/lease.h"
+#include "engine/progress/source.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+/* How long a borrower may stay away before the thread takes its lane back. */
+#define LEASE_TICK MILLISECOND
+/* The same, for a tick after somebody has asked the thread to hurry. */
+#define HURRIED_TICK (50 * MICROSECOND)
+#define TIMER_SLACK (5 * MICROSECOND)
+
+enum {
+	IDLE_POLLS_PER_CLOCK_READ = 64
+};
+
+static bool is_set(atomic_bool *flag)
+{
+	return atomic_load(flag);
+}
+
+static void ask_for_service(struct lane *lane)
+{
+	atomic_store_explicit(&lane->service_due, true, memory_order_relaxed);
+}
+
+/* Changes every few milliseconds, and is cheap enough for every turn. */
+static long coarse_time(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return now.tv_nsec;
+}
+
+/* Returns true if somebody asked for the wake-up. */
+static bool sleep_until(struct lane *lane, enum thread_state state, uint64_t deadline)
+{
+	fd_sleep(lane->wake_fd, state == THREAD_ASLEEP ? lane->epoll_fd : -1, deadline);
+	/* If the waker has yet to write, the flag stays set and the next sleep ends at once. */
+	if (!atomic_load(&lane->wake_sent) || !fd_drain(lane->wake_fd))
+		return false;
+	atomic_store(&lane->wake_sent, false);
+	return true;
+}
+
+/*
+ * Polls until a caller wants the lane or it has been idle for long enough. Returns true in the
+ * second case, with every link armed.
+ */
+static bool drive(struct lane *lane)
+{
+	bool shares_cpu = !is_set(&lane->own_cpu);
+	uint64_t spin = atomic_load(&lane->spin);
+	uint64_t spin_until = 0; /* a lane that is taken over idle has done its spinning */
+	unsigned int idle_polls = 0;
+	bool worked = false;
+	long serviced = -1;
+
+	while (!is_set(&lane->stopping)) {
+		long time = coarse_time();
+		bool lendable;
+
+		if (time != serviced)
+			ask_for_service(lane);
+		serviced = time;
+		if (lane_poll(lane)) {
+			worked = true;
+			idle_polls = 0;
+		} else {
+			idle_polls++;
+		}
+
+		lendable = is_set(&lane->lendable);
+		if (lendable && is_set(&lane->wanted))
+			return false;
+		if (!idle_polls)
+			continue;
+		cpu_relax();
+		if (idle_polls % IDLE_POLLS_PER_CLOCK_READ && !(shares_cpu && lendable))
+			continue;
+
+		if (worked)
+			spin_until = clock_now() + spin;
+		worked = false;
+		if (clock_now() < spin_until) {
+			if (shares_cpu)
+				sched_yield();
+		} else if (!lendable) {
+			sched_yield(); /* costs little after so long, and rescues an overfull host
+					*/
+		} else if (sources_cool_all(lane)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static void sleep_while_idle(struct caller *self, struct lane *lane)
+{
+	uint64_t deadline = lane_next_tick(lane);
+
+	count_up(&lane->sleeps, 1);
+	/* Set before the lane is free and before the inbox is checked; see lane_notify(). */
+	atomic_store(&lane->thread_state, THREAD_ASLEEP);
+	lease_surrender(self, lane);
+	fence_full();
+	if (inbox_is_empty(&lane->inbox))
+		sleep_until(lane, THREAD_ASLEEP, deadline);
+}
+
+/*
+ * Returns with the lane taken, once it has no owner or one that has not polled for a tick; or
+ * false when the thread must stop. A lane that was just `offered` waits a tick for its borrower.
+ */
+static bool take_back(struct caller *self, struct lane *lane, bool offered)
+{
+	uint64_t now = clock_now(), last_seen = now, service_at = now + LEASE_TICK;
+	uint64_t polls = atomic_load_explicit(&lane->polls, memory_order_relaxed);
+	uint64_t hurry_until = offered && is_set(&lane->own_cpu) ? now + LEASE_TICK : 0;
+
+	for (; !is_set(&lane->stopping); now = clock_now()) {
+		uint64_t polls_now = atomic_load_explicit(&lane->polls, memory_order_relaxed);
+		enum thread_state state;
+		uint64_t tick;
+
+		if (is_set(&lane->hurry) && atomic_exchange(&lane->hurry, false))
+			hurry_until = now + LEASE_TICK;
+		state = now < hurry_until || !is_set(&lane->lendable) ? THREAD_WATCHING
+								      : THREAD_DOZING;
+		tick = state == THREAD_WATCHING ? HURRIED_TICK : LEASE_TICK;
+		/* Set before `owner` is read: a thread that returns the lane then summons. */
+		atomic_store(&lane->thread_state, state);
+
+		if (polls_now != polls)
+			last_seen = now;
+		polls = polls_now;
+		if (now - last_seen >= tick || !is_set(&lane->lendable) ||
+		    (!offered && !atomic_load(&lane->owner))) {
+			if (lease_take(self, lane))
+				return true;
+			last_seen = now;
+		}
+
+		if (now >= service_at) {
+			ask_for_service(lane);
+			service_at = now + LEASE_TICK;
+		}
+		if (sleep_until(lane, state, last_seen + tick))
+			offered = false;
+	}
+	return false;
+}
+
+static void *run(void *arg)
+{
+	struct lane *lane = arg;
+	struct caller *self;
+	bool offered = false;
+
+	while (!(self = caller_self())) {
+		if (sleep_until(lane, THREAD_DOZING, clock_now() + LEASE_TICK) &&
+		    is_set(&lane->stopping))
+			return NULL;
+	}
+	atomic_store(&self->is_progress_thread, true);
+	prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
+
+	while (take_back(self, lane, offered)) {
+		atomic_store(&lane->thread_state, THREAD_RUNNING);
+		lane->short_of_cpu = lane->mode == POLL_ADAPTIVE && !is_set(&lane->own_cpu);
+		offered = !drive(lane);
+		lane->short_of_cpu = false;
+		if (offered) {
+			atomic_store(&lane->thread_state, THREAD_DOZING);
+			lease_surrender(self, lane);
+		} else {
+			sleep_while_idle(self, lane);
+		}
+	}
+	return NULL;
+}
+
+int thread_start(struct lane *lane)
+{
+	char name[16];
+	int rc;
+
+	snprintf(name, sizeof(name), "weft-poll-%u", lane->number % LANES_MAX);
+	rc = placement_start_thread(&lane->placement, name, run, lane, &lane->thread);
+	lane->has_thread = rc == 0;
+	return rc;
+}
+
+void thread_stop(struct lane *lane)
+{
+	if (!lane->has_thread)
+		return;
+	atomic_store(&lane->stopping, true);
+	lane_wake(lane);
+	pthread_join(lane->thread, NULL);
+	lane->has_thread = false;
+	atomic_store(&lane->thread_state, THREAD_RUNNING);
+}

@@ -1,0 +1,155 @@
+/*
+ * A connection to one peer: its links, its share of the protocol's state, and its life from
+ * dialling to closing. Only its lane touches it. It stays, dead, until its endpoint is freed.
+ */
+#ifndef ENGINE_PROTOCOL_CONN_H
+#define ENGINE_PROTOCOL_CONN_H
+
+#include "engine/base/fifo.h"
+#include "engine/base/net.h"
+#include "engine/progress/request.h"
+#include "engine/progress/source.h"
+#include "engine/protocol/frame.h"
+#include "engine/protocol/transfers.h"
+
+/* A range of one transfer. */
+struct chunk {
+	uint64_t id, offset, length;
+};
+
+enum path_state {
+	PATH_ABSENT, /* its link has not joined yet */
+	PATH_UP,
+	PATH_BROKEN, /* its link has failed, and the connection's task has yet to act on that */
+	PATH_DOWN,
+};
+
+/* One link's place in its connection. */
+struct path {
+	struct source source;
+	struct conn *conn;
+	enum path_state state;
+	int error;
+	uint64_t next_frame; /* the number of the next numbered frame to arrive here */
+	uint64_t missed;     /* how long it has been silent while another link was not */
+
+	struct chunk landing; /* the chunk that is arriving */
+	uint64_t landed;
+	uint64_t chunks_received;
+
+	uint64_t reading_from;	 /* the transfer whose payload the link may still be reading */
+	struct fifo chunks_sent; /* with other links: what to send again if this one fails */
+	uint64_t chunks_dropped; /* from the front of that */
+};
+
+enum conn_state {
+	CONN_CONNECTING,
+	CONN_OPEN,
+	CONN_PARTING, /* the peer has closed; only the farewell is left */
+	CONN_DEAD,
+};
+
+/* What the handshake settled. */
+struct terms {
+	unsigned int links;
+	uint64_t peer_timeout; /* the peer's: it must hear from us well within this */
+	uint64_t credit;       /* eager bytes that the peer will buffer */
+	char address[NET_TEXT_MAX];
+};
+
+struct conn_counters {
+	uint64_t messages_sent, bytes_sent, messages_received, bytes_received;
+	uint64_t rendezvous_sent, single_copy_bytes, replayed_frames;
+	uint32_t failovers;
+};
+
+struct conn {
+	/* What an eager message touches. */
+	struct path *direct; /* set while frames may be written straight into this link */
+	struct lane *lane;
+	struct endpoint *endpoint;
+	struct list queue; /* sends that have not been written or announced yet */
+	uint64_t send_credit;
+	uint64_t peer_credit; /* what the peer has left, as far as it knows */
+	uint64_t credit_owed; /* freed here, and not yet given back */
+	uint64_t credit_batch;
+	uint64_t frames_received;
+	uint32_t eager_max;
+	int32_t peer;
+	enum conn_state state;
+	bool discarding; /* messages are no longer taken in */
+	bool replays;	 /* it has a second link, so numbered frames are kept until acknowledged */
+	struct conn_counters counters;
+
+	/* Rendezvous. */
+	uint32_t pending_sends;
+	struct transfers outbound, inbound;
+	struct list streaming; /* accepted sends with bytes still to go */
+	struct fifo resend;    /* of struct chunk */
+	unsigned int next_stripe;
+	bool pull_refused;
+
+	/* Numbered frames that are not in a link yet or, when it replays, not acknowledged. */
+	struct fifo backlog;
+	size_t backlog_written; /* bytes of it that the primary link has taken */
+	uint64_t frames_dropped, frames_written, frames_logged, frames_acknowledged;
+	uint64_t unacknowledged_bytes; /* received since our last acknowledgement */
+	struct path *primary;
+	bool switch_owed, ack_owed;
+
+	/* Life cycle. */
+	struct task task;
+	struct ticker ticker;
+	struct list watchers; /* requests that wait for the handshake */
+	uint64_t silence, since_ping;
+	uint64_t close_deadline; /* 0 unless this side is closing or parting */
+	bool closed_here, close_sent, closed_first, greeted, doomed;
+	int error;	       /* why it has ended, or is about to */
+	struct reason *reason; /* the same, in words */
+	struct terms terms;
+	const struct driver *driver;
+	struct path paths[LINKS_MAX];
+};
+
+enum close_mode {
+	CLOSE_GRACEFUL,
+	CLOSE_NOWAIT,
+	CLOSE_FORCE,
+};
+
+/* Any thread. Returns NULL without memory. */
+struct conn *conn_new(struct endpoint *endpoint, int peer);
+/* It is dead, or was never used. */
+void conn_free(struct conn *conn);
+
+/* Takes the link, even to close it. Link 0 opens the connection. */
+void conn_attach(struct conn *conn, unsigned int index, struct link *link,
+		 const struct terms *terms);
+
+static inline void conn_schedule(struct conn *conn)
+{
+	lane_schedule(conn->lane, &conn->task);
+}
+
+/*
+ * Has the connection ended later in this poll, when nothing is using its links. The text follows
+ * the peer's name. The first cause wins. Returns `error`.
+ */
+int conn_doom(struct conn *conn, int error, const char *format, ...) PRINTF_LIKE(3, 4);
+int conn_doom_protocol(struct conn *conn, const char *violation);
+int conn_doom_memory(struct conn *conn);
+
+/* Ends it now. Never call this from a link's poll. */
+void conn_end(struct conn *conn, int error, const char *text);
+
+/* The endpoint has cancelled its receives. It hears through endpoint_conn_ended(). */
+void conn_close(struct conn *conn, enum close_mode mode);
+void conn_on_close_frame(struct conn *conn);
+
+/* Writes "rank 3 (10.0.0.3:4000)" or "peer 10.0.0.3:4000". */
+enum {
+	CONN_NAME_MAX = 128
+};
+const char *conn_name(const struct conn *conn, char name[CONN_NAME_MAX]);
+
+#endif

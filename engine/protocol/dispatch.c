@@ -1,0 +1,117 @@
+/* Takes frames from the links: drops replayed ones, and hands the rest to their part. */
+#include "engine/protocol/bulk.h"
+#include "engine/protocol/paths.h"
+#include "engine/protocol/receive.h"
+#include "engine/protocol/send.h"
+
+/* Well inside the sender's replay window. */
+enum {
+	BYTES_PER_ACK = 256 << 10
+};
+
+static int on_message(struct conn *conn, const struct frame *frame, const char *bytes,
+		      size_t length)
+{
+	size_t header = frame_header_size(frame->type);
+	struct incoming incoming = { .envelope = { frame->argument, conn->peer, frame->fields[0] },
+				     .id = frame->fields[1],
+				     .length = frame->fields[2] };
+
+	if (frame->type != FRAME_ANNOUNCE) {
+		incoming.length = length - header;
+		incoming.payload = bytes + header;
+	}
+	return receive_on_message(conn, incoming);
+}
+
+static int on_numbered(struct path *path, const struct frame *frame, const void *bytes,
+		       size_t length)
+{
+	struct conn *conn = path->conn;
+
+	switch (frame->type) {
+	case FRAME_EAGER:
+	case FRAME_EAGER_SYNC:
+	case FRAME_ANNOUNCE:
+		return on_message(conn, frame, bytes, length);
+	case FRAME_ACCEPT:
+		return send_on_accept(conn, frame->fields[0], frame->fields[1]);
+	case FRAME_FINISH:
+		return send_on_finish(conn, frame->fields[0], frame->argument);
+	case FRAME_CANCEL:
+		receive_on_cancel(conn, frame->fields[0]);
+		return 0;
+	case FRAME_CREDIT:
+		return send_on_credit(conn, frame->fields[0]);
+	case FRAME_PULL:
+		return bulk_on_pull(path, frame);
+	case FRAME_PULL_REFUSED:
+		return bulk_on_pull_refused(conn, frame);
+	case FRAME_LINK_DOWN:
+		return paths_on_link_down(conn, frame->argument, frame->fields[0]);
+	case FRAME_CLOSE:
+		conn_on_close_frame(conn);
+		return 0;
+	default:
+		return frame->type >= FRAME_OPTIONAL
+			       ? 0
+			       : conn_doom_protocol(conn, "a frame has an unknown type");
+	}
+}
+
+/* Returns 1 for the connection's next frame, 0 for one that another link has brought already. */
+static int check_turn(struct path *path, size_t length)
+{
+	struct conn *conn = path->conn;
+
+	if (path->next_frame > conn->frames_received)
+		return conn_doom_protocol(conn, "a frame came out of turn");
+	if (path->next_frame++ < conn->frames_received)
+		return 0;
+	conn->frames_received++;
+	conn->unacknowledged_bytes += length;
+	if (conn->unacknowledged_bytes >= BYTES_PER_ACK) {
+		conn->unacknowledged_bytes = 0;
+		conn->ack_owed = true;
+		conn_schedule(conn);
+	}
+	return 1;
+}
+
+static NOINLINE int deliver_any(struct path *path, const void *bytes, size_t length)
+{
+	struct conn *conn = path->conn;
+	struct frame frame;
+	int turn;
+
+	if (!frame_decode(&frame, bytes, length))
+		return conn_doom_protocol(conn, "a frame is too short");
+	conn->greeted = true;
+	if (frame.type == FRAME_ACK)
+		return transmit_on_ack(conn, frame.fields[0]);
+	if (frame.type == FRAME_SWITCH) {
+		path->next_frame = frame.fields[0];
+		/* The peer's window may be full of frames whose acknowledgement was lost. */
+		conn->ack_owed = true;
+		conn_schedule(conn);
+		return 0;
+	}
+	turn = conn->replays ? check_turn(path, length) : 1;
+	return turn > 0 ? on_numbered(path, &frame, bytes, length) : turn;
+}
+
+int link_deliver(struct link *link, const void *frame, size_t length)
+{
+	const size_t header = frame_header_size(FRAME_EAGER);
+	struct conn *conn = link->path->conn;
+	uint32_t word = likely(length >= header) ? load32(frame) : 0;
+
+	if (unlikely((word & 0xff) != FRAME_EAGER || conn->replays))
+		return deliver_any(link->path, frame, length);
+	return receive_on_message(
+		conn,
+		(struct incoming){ .envelope = { word >> 8, conn->peer,
+						 load64((const char *)frame + frame_size(0)) },
+				   .length = length - header,
+				   .payload = (const char *)frame + header });
+}

@@ -1,0 +1,158 @@
+/* An endpoint's own life: creation, closing and freeing. */
+#include "engine/protocol/endpoint.h"
+
+#include "engine/base/token.h"
+#include "engine/progress/wait.h"
+#include "engine/protocol/receive.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static void destroy(void *object)
+{
+	struct endpoint *endpoint = object;
+
+	for (int peer = 0; endpoint->peers && peer < endpoint->size; peer++)
+		conn_free(endpoint->peers[peer].conn);
+	matcher_destroy(&endpoint->matcher);
+	free(endpoint->peers);
+	free(endpoint);
+}
+
+int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
+{
+	struct endpoint *endpoint;
+	struct token seed;
+	int rc = token_random(&seed);
+
+	if (rc < 0)
+		return rc;
+	endpoint = aligned_alloc(CACHE_LINE, sizeof(*endpoint));
+	if (!endpoint)
+		return fail(-ENOMEM, "no memory for a connection");
+	*endpoint = (struct endpoint){
+		.lane = spec->lane,
+		.peers = calloc((size_t)spec->size, sizeof(struct peer)),
+		.size = spec->size,
+		.rank = spec->rank,
+		.keeper = spec->keeper,
+		.peer_timeout = spec->settings->engine.peer_timeout,
+		.receive_credit = spec->settings->engine.receive_credit,
+		.queue = spec->queue,
+		.user_data = spec->user_data,
+		.reports_connect = spec->reports_connect,
+	};
+	matcher_init(&endpoint->matcher, load64(seed.bytes));
+	list_init(&endpoint->claims);
+	if (endpoint->peers)
+		endpoint->handle = handle_create(spec->rank < 0 ? HANDLE_CONN : HANDLE_COMM,
+						 endpoint, spec->lane, destroy);
+	if (!endpoint->handle) {
+		destroy(endpoint);
+		return fail(-ENOMEM, "no memory for a table of %d peers", spec->size);
+	}
+	*created = endpoint;
+	return 0;
+}
+
+static void release_closer(struct endpoint *endpoint, const struct conn *failed)
+{
+	endpoint->keeper->stop(endpoint->keeper);
+	if (endpoint->closer)
+		request_fail(endpoint->lane, endpoint->closer, failed ? failed->error : 0,
+			     failed ? failed->reason : NULL);
+	endpoint->closer = NULL;
+}
+
+static void linger_less(struct endpoint *endpoint)
+{
+	if (--endpoint->lingering || !endpoint->closing)
+		return;
+	release_closer(endpoint, endpoint->unacknowledged);
+	endpoint->keeper->retire(endpoint->keeper);
+}
+
+void endpoint_conn_ended(struct conn *conn)
+{
+	struct endpoint *endpoint = conn->endpoint;
+	bool in_good_order = conn->error == -EPIPE || conn->error == -ECANCELED;
+
+	if (!in_good_order && (conn->counters.messages_sent || conn->error == -ETIMEDOUT) &&
+	    !endpoint->unacknowledged)
+		endpoint->unacknowledged = conn;
+	linger_less(endpoint);
+}
+
+static void close_on_lane(struct lane *lane, struct work *work)
+{
+	struct endpoint *endpoint = container_of(work, struct endpoint, close_work);
+
+	endpoint->closing = true;
+	endpoint->lingering++; /* until every connection has been told */
+	receive_close(endpoint);
+	for (int peer = 0; peer < endpoint->size; peer++) {
+		if (endpoint->peers[peer].conn)
+			conn_close(endpoint->peers[peer].conn, endpoint->close_mode);
+	}
+	if (endpoint->close_mode != CLOSE_GRACEFUL)
+		release_closer(endpoint, NULL);
+	linger_less(endpoint);
+}
+
+static void start_closing(struct endpoint *endpoint, enum close_mode mode, struct request *closer)
+{
+	endpoint->close_mode = mode;
+	endpoint->closer = closer;
+	endpoint->close_work.run = close_on_lane;
+	lane_post(endpoint->lane, &endpoint->close_work);
+}
+
+void endpoint_abandon(uint64_t handle, enum close_mode mode)
+{
+	struct endpoint *endpoint = handle_revoke(handle, handle_kind(handle));
+
+	if (endpoint)
+		start_closing(endpoint, mode, NULL);
+}
+
+int endpoint_close(struct caller *self, uint64_t handle, enum handle_kind kind,
+		   enum close_mode mode)
+{
+	struct request *closer = request_new(self, OP_CALL);
+	struct lane *inside = caller_lane(self);
+	struct endpoint *endpoint;
+	int rc;
+
+	if (!closer)
+		return -ENOMEM;
+	if (inside && mode == CLOSE_GRACEFUL)
+		mode = CLOSE_NOWAIT;
+	endpoint = handle_revoke(handle, kind);
+	if (!endpoint) {
+		rc = handle_refuse(kind);
+	} else if (inside && inside != endpoint->lane) {
+		start_closing(endpoint, mode, NULL);
+		rc = fail(-EINPROGRESS, "the connection's own lane will close it");
+	} else {
+		struct lane *lane = endpoint->lane;
+		uint64_t closer_handle = request_handle(closer);
+
+		request_publish(closer, lane);
+		start_closing(endpoint, mode, closer);
+		rc = wait_for_work(self, closer, closer_handle, lane) ? request_explain(closer) : 0;
+	}
+	request_free(self, closer);
+	return rc;
+}
+
+static void free_on_lane(struct lane *lane, struct work *work)
+{
+	handle_put(container_of(work, struct endpoint, free_work)->handle);
+}
+
+/* Every thread that found the endpoint has pushed its work by now, so this comes last. */
+void endpoint_dispose(struct endpoint *endpoint)
+{
+	endpoint->free_work.run = free_on_lane;
+	lane_post(endpoint->lane, &endpoint->free_work);
+}

@@ -1,0 +1,107 @@
+/*
+ * The frames of wire version 1; docs/wire.md describes the exchanges.
+ *
+ * A frame starts with a 32-bit word: its type in the low byte, and an argument above that. Then
+ * come its 64-bit fields, and then any payload. Everything is little-endian. A frame without a
+ * payload may be longer than its known fields, and types from FRAME_OPTIONAL up may be ignored.
+ */
+#ifndef ENGINE_PROTOCOL_FRAME_H
+#define ENGINE_PROTOCOL_FRAME_H
+
+#include "engine/base/bytes.h"
+
+#include <stdbool.h>
+
+enum frame_type {
+	/* Numbered, and replayed after a failover.  Argument    Fields */
+	FRAME_EAGER = 1,    /* context     tag, then the payload */
+	FRAME_ANNOUNCE,	    /* context     tag, id, length */
+	FRAME_EAGER_SYNC,   /* context     tag, id, then the payload */
+	FRAME_ACCEPT,	    /*             id, bytes wanted */
+	FRAME_FINISH,	    /* finish_code id */
+	FRAME_CANCEL,	    /*             id */
+	FRAME_CREDIT,	    /*             bytes */
+	FRAME_PULL,	    /*             id, offset, length, address, ticket */
+	FRAME_PULL_REFUSED, /* for good?   id, offset, length */
+	FRAME_LINK_DOWN,    /* link        chunks that arrived whole on it */
+	FRAME_CLOSE,
+
+	/* Not numbered: they concern the link that they travel on. */
+	FRAME_ACK,    /*             numbered frames received; also the keepalive */
+	FRAME_SWITCH, /*             the number of this link's next numbered frame */
+	FRAME_CHUNK,  /*             id, offset; the head of a bulk chunk */
+
+	FRAME_TYPES,
+	FRAME_OPTIONAL = 128,
+};
+
+enum finish_code {
+	FINISH_RECEIVED,
+	FINISH_CANCELLED,
+	FINISH_CLOSED,
+};
+
+enum {
+	FRAME_FIELDS_MAX = 5,
+	CONTEXT_MAX = (1 << 24) - 1,
+	/* What an eager message costs in credit, beyond its length: the receiver's record of it. */
+	CREDIT_PER_MESSAGE = 256,
+	/* Announced sends that a peer may have open. An id's low 32 bits are below this. */
+	TRANSFERS_MAX = 1 << 17,
+};
+
+/* A frame's header in host order, copied out of memory that the peer may still write. */
+struct frame {
+	uint32_t type;
+	uint32_t argument;
+	uint64_t fields[FRAME_FIELDS_MAX];
+};
+
+static ALWAYS_INLINE size_t frame_size(unsigned int fields)
+{
+	return 4 + 8 * (size_t)fields;
+}
+
+static ALWAYS_INLINE unsigned int frame_fields(uint32_t type)
+{
+	static const uint8_t counts[FRAME_TYPES] = {
+		[FRAME_EAGER] = 1,     [FRAME_ANNOUNCE] = 3, [FRAME_EAGER_SYNC] = 2,
+		[FRAME_ACCEPT] = 2,    [FRAME_FINISH] = 1,   [FRAME_CANCEL] = 1,
+		[FRAME_CREDIT] = 1,    [FRAME_PULL] = 5,     [FRAME_PULL_REFUSED] = 3,
+		[FRAME_LINK_DOWN] = 1, [FRAME_ACK] = 1,	     [FRAME_SWITCH] = 1,
+		[FRAME_CHUNK] = 2,
+	};
+
+	return type < FRAME_TYPES ? counts[type] : 0;
+}
+
+static ALWAYS_INLINE size_t frame_header_size(uint32_t type)
+{
+	return frame_size(frame_fields(type));
+}
+
+/* Returns where the payload goes. */
+static ALWAYS_INLINE void *frame_encode(void *to, const struct frame *frame)
+{
+	unsigned int count = frame_fields(frame->type);
+
+	store32(to, frame->type | frame->argument << 8);
+	for (unsigned int i = 0; i < count; i++)
+		store64((char *)to + frame_size(i), frame->fields[i]);
+	return (char *)to + frame_size(count);
+}
+
+/* Returns false if `length` is too short for the frame's type. */
+static inline bool frame_decode(struct frame *frame, const void *from, size_t length)
+{
+	uint32_t word = length >= frame_size(0) ? load32(from) : 0;
+
+	*frame = (struct frame){ .type = word & 0xff, .argument = word >> 8 };
+	if (length < frame_header_size(frame->type))
+		return false;
+	for (unsigned int i = 0; i < frame_fields(frame->type); i++)
+		frame->fields[i] = load64((const char *)from + frame_size(i));
+	return true;
+}
+
+#endif

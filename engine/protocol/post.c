@@ -1,0 +1,215 @@
+#include "engine/protocol/post.h"
+
+#include "engine/progress/wait.h"
+
+#include <errno.h>
+
+static bool is_send(const struct request *request)
+{
+	return request->operation == OP_SEND || request->operation == OP_SEND_SYNC;
+}
+
+static void await_connection(struct request *request)
+{
+	struct conn *conn = endpoint_reach(request->endpoint, request);
+
+	if (conn && conn->state == CONN_OPEN) {
+		request_fail(conn->lane, request, 0, NULL);
+	} else if (conn) {
+		request->stage = STAGE_QUEUED;
+		list_append(&conn->watchers, &request->node);
+	}
+}
+
+static void start(struct lane *lane, struct request *request)
+{
+	if (request->operation == OP_RECEIVE_CLAIMED)
+		receive_start_claimed(request);
+	else if (request->endpoint->closing)
+		request_fail(lane, request, -ECANCELED, NULL);
+	else if (is_send(request))
+		send_start(request);
+	else if (request->operation == OP_AWAIT_CONNECTION)
+		await_connection(request);
+	else
+		receive_start(request);
+}
+
+static void start_from_inbox(struct lane *lane, struct work *work)
+{
+	struct request *request = container_of(work, struct request, work);
+
+	if (is_send(request))
+		count_up(&lane->sends_drained, 1);
+	start(lane, request);
+}
+
+/* Reads the lane's own count, a cache miss, only when the last reading leaves no room. */
+static bool inbox_has_room(struct lane *lane)
+{
+	uint64_t drained = atomic_load_explicit(&lane->sends_seen_drained, memory_order_relaxed);
+
+	if (atomic_load_explicit(&lane->sends_pushed, memory_order_relaxed) <
+	    drained + TRANSFERS_MAX)
+		return true;
+	drained = atomic_load_explicit(&lane->sends_drained, memory_order_relaxed);
+	atomic_store_explicit(&lane->sends_seen_drained, drained, memory_order_relaxed);
+	return atomic_load_explicit(&lane->sends_pushed, memory_order_relaxed) <
+	       drained + TRANSFERS_MAX;
+}
+
+static int admit_to_endpoint(struct endpoint *endpoint, struct request *request)
+{
+	bool wild = request->peer == ANY_PEER && !is_send(request);
+
+	if (!wild && (uint32_t)request->peer >= (uint32_t)endpoint->size)
+		return fail(-EINVAL, "there is no rank %d in a communicator of %d", request->peer,
+			    endpoint->size);
+	if (is_send(request) && (atomic_load_explicit(&endpoint->peers[request->peer].congested,
+						      memory_order_relaxed) ||
+				 !inbox_has_room(endpoint->lane)))
+		return fail(-EAGAIN,
+			    "%d sends to peer %d are unfinished; let it receive some, then retry",
+			    TRANSFERS_MAX, request->peer);
+	request->endpoint = endpoint;
+	return 0;
+}
+
+/* The caller holds the handle's lane or is in a read section, either of which keeps its object. */
+static int admit(uint64_t handle, enum handle_kind kind, struct lane *lane, struct request *request,
+		 void *handle_out)
+{
+	void *object = kind == HANDLE_MESSAGE ? handle_revoke(handle, kind)
+					      : handle_on_lane(handle, kind, lane);
+
+	if (!object)
+		return handle_refuse(kind);
+	if (kind == HANDLE_MESSAGE) {
+		request->claimed = object;
+		request->endpoint = request->claimed->conn->endpoint;
+	} else {
+		int rc = admit_to_endpoint(object, request);
+
+		if (rc < 0)
+			return rc;
+	}
+	if (handle_out)
+		handle_store(handle_out, request_handle(request));
+	request_publish(request, lane);
+	return 0;
+}
+
+static void push(struct lane *lane, struct request *request)
+{
+	if (is_send(request))
+		atomic_fetch_add_explicit(&lane->sends_pushed, 1, memory_order_relaxed);
+	request->work.run = start_from_inbox;
+	inbox_push(&lane->inbox, &request->work.node);
+}
+
+static int post_holding(uint64_t handle, enum handle_kind kind, struct lane *lane,
+			struct request *request, void *handle_out)
+{
+	int rc;
+
+	/* A thread that only posts must still take in credit, and keep its connections alive. */
+	if (!lane->in_user_code && atomic_load_explicit(&lane->service_due, memory_order_relaxed))
+		lane_advance(lane);
+	else if (!inbox_is_empty(&lane->inbox))
+		lane_drain(lane);
+	rc = admit(handle, kind, lane, request, handle_out);
+	if (rc == -EAGAIN && !lane->in_user_code)
+		lane_advance(lane);
+	if (rc < 0)
+		return rc;
+	/* What is left in the inbox may include this thread's earlier operations. */
+	if (inbox_is_empty(&lane->inbox))
+		start(lane, request);
+	else
+		push(lane, request);
+	return 0;
+}
+
+static int post_to_inbox(uint64_t handle, enum handle_kind kind, struct lane *lane,
+			 struct request *request, void *handle_out)
+{
+	int rc;
+
+	rcu_enter();
+	rc = admit(handle, kind, lane, request, handle_out);
+	if (rc == 0)
+		push(lane, request);
+	rcu_leave();
+	return rc;
+}
+
+NOINLINE int post(struct caller *self, uint64_t handle, enum handle_kind kind,
+		  struct request *request, void *handle_out)
+{
+	struct lane *lane = handle_lane(handle, kind), *inside = caller_lane(self);
+	bool unattended = lane && (inside || post_is_unattended(lane, request));
+	int rc;
+
+	if (!lane) {
+		rc = handle_refuse(kind);
+	} else if (inside == lane) {
+		rc = post_holding(handle, kind, lane, request, handle_out);
+	} else if (!inside && (request->continuation ? lease_enter(self, lane)
+						     : lease_enter_or_borrow(self, lane))) {
+		rc = post_holding(handle, kind, lane, request, handle_out);
+		post_leave(self, lane, unattended || !list_is_empty(&lane->continuations));
+	} else {
+		rc = post_to_inbox(handle, kind, lane, request, handle_out);
+		if (unattended)
+			lane_summon(lane);
+		else
+			lane_notify(lane);
+	}
+	if (rc < 0)
+		request_free(self, request);
+	return rc;
+}
+
+static int cancel_on_lane(struct lane *lane, void *arg)
+{
+	uint64_t handle = (uintptr_t)arg;
+	struct request *request = request_find(handle);
+
+	/* While it is pending here, nobody else can complete or free it. */
+	if ((request_progress(request, handle) & ~(uint64_t)REQUEST_DETACHED) ||
+	    atomic_load(&request->lane) != lane ||
+	    (request_progress(request, handle) & ~(uint64_t)REQUEST_DETACHED))
+		return 0;
+	if (request->stage == STAGE_POSTED || request->stage == STAGE_FILLING) {
+		receive_cancel(request);
+	} else if (request->stage == STAGE_NEW) {
+		return -EBADF;
+	} else if (is_send(request)) {
+		send_cancel(request->endpoint->peers[request->peer].conn, request);
+	} else {
+		list_remove(&request->node);
+		request_fail(lane, request, -ECANCELED, NULL);
+	}
+	return 0;
+}
+
+int post_cancel(struct caller *self, uint64_t handle)
+{
+	void *arg =
+		(void *)(uintptr_t)handle; /* NOLINT(performance-no-int-to-ptr): only a number */
+	struct request *request = request_find(handle);
+	struct lane *lane = request ? atomic_load(&request->lane) : NULL;
+	uint64_t progress = lane ? request_progress(request, handle) : UINT64_MAX;
+	int rc;
+
+	if (progress > (REQUEST_DONE | REQUEST_DETACHED))
+		return handle_refuse(HANDLE_REQUEST);
+	if (progress & REQUEST_DONE)
+		return 0;
+	if (caller_lane(self) && caller_lane(self) != lane) {
+		rc = lane_call_later(self, lane, cancel_on_lane, arg);
+		return rc < 0 ? rc : fail(-EINPROGRESS, "the request's own lane will cancel it");
+	}
+	rc = lane_call(self, lane, cancel_on_lane, arg);
+	return rc == -EBADF ? handle_refuse(HANDLE_REQUEST) : rc;
+}

@@ -1,0 +1,123 @@
+#include "engine/protocol/query.h"
+
+#include "engine/progress/wait.h"
+#include "engine/protocol/paths.h"
+#include "engine/protocol/receive.h"
+
+#include <errno.h>
+
+/* It may be answered on another thread, whose failure text is no use to the asker. */
+struct question {
+	uint64_t handle;
+	enum handle_kind kind;
+	int peer;
+	bool may_be_wild;
+	int (*answer)(struct endpoint *endpoint, struct question *question);
+	void *result;
+	struct reason *reason;
+};
+
+static int answer_on_lane(struct lane *lane, void *arg)
+{
+	struct question *question = arg;
+	struct endpoint *endpoint = handle_on_lane(question->handle, question->kind, lane);
+
+	if (!endpoint)
+		return -EBADF;
+	if ((uint32_t)question->peer >= (uint32_t)endpoint->size &&
+	    !(question->may_be_wild && question->peer == ANY_PEER))
+		return -EINVAL;
+	return question->answer(endpoint, question);
+}
+
+static int ask(struct caller *self, struct lane *lane, struct question *question)
+{
+	int rc = lane ? lane_call(self, lane, answer_on_lane, question) : -EBADF;
+
+	if (question->reason)
+		failure_set("%s", question->reason->text);
+	else if (rc == -EBADF)
+		handle_refuse(question->kind);
+	else if (rc == -EINVAL)
+		failure_set("there is no rank %d in this communicator", question->peer);
+	else if (rc < 0 && rc != -EDEADLK)
+		failure_set("asking about peer %d: %s", question->peer, error_name(rc));
+	reason_put(question->reason);
+	return rc;
+}
+
+static int look(struct endpoint *endpoint, struct question *question)
+{
+	struct probe *probe = question->result;
+	struct arrival *arrival = matcher_find_arrival(&endpoint->matcher, probe->envelope);
+	struct message *message;
+
+	if (!arrival) {
+		int error = endpoint_watch(endpoint, question->peer, &question->reason);
+
+		reason_hold(question->reason);
+		return error;
+	}
+	message = container_of(arrival, struct message, arrival);
+	probe->envelope = arrival_envelope(arrival);
+	probe->length = message->length;
+	if (probe->claim)
+		probe->message = receive_claim(endpoint, message);
+	return probe->claim && !probe->message ? -ENOMEM : 1;
+}
+
+int query_probe(struct caller *self, uint64_t handle, enum handle_kind kind, struct probe *probe)
+{
+	struct question question = { handle, kind, probe->envelope.peer, true, look, probe, NULL };
+	struct lane *lane = handle_lane(handle, kind);
+
+	if (lane)
+		wait_help(self, lane);
+	return ask(self, lane, &question);
+}
+
+static int describe(struct endpoint *endpoint, struct question *question)
+{
+	struct conn *conn = endpoint->peers[question->peer].conn;
+	struct peer_snapshot *snapshot = question->result;
+
+	*snapshot = (struct peer_snapshot){ .driver = "", .lane = endpoint->lane->index };
+	if (!conn) {
+		snapshot->error = endpoint_has_ranks(endpoint) ? -ENOTCONN : -EINPROGRESS;
+		return 0;
+	}
+	if (conn->driver)
+		snapshot->driver = conn->driver->name;
+	memcpy(snapshot->address, conn->terms.address, sizeof(snapshot->address));
+	snapshot->error = conn->state == CONN_CONNECTING ? -EINPROGRESS : conn->error;
+	snapshot->links = conn->error ? 0 : paths_up(conn);
+	snapshot->counters = conn->counters;
+	return 0;
+}
+
+int query_peer(struct caller *self, uint64_t handle, enum handle_kind kind, int peer,
+	       struct peer_snapshot *snapshot)
+{
+	struct question question = { handle, kind, peer, false, describe, snapshot, NULL };
+	struct lane *lane = handle_lane(handle, kind);
+
+	if (lane)
+		wait_help(self, lane);
+	return ask(self, lane, &question);
+}
+
+int query_ranks(uint64_t handle, int *rank, int *size)
+{
+	struct handle_slot *slot;
+	struct endpoint *endpoint;
+
+	rcu_enter();
+	slot = handle_find(handle, HANDLE_COMM);
+	endpoint = slot ? handle_peek(slot, handle) : NULL;
+	if (endpoint) {
+		*rank = endpoint->rank;
+		*size = endpoint->size;
+	}
+	rcu_leave();
+	return endpoint ? 0 : handle_refuse(HANDLE_COMM);
+}

@@ -1,0 +1,31 @@
+/* Questions that an endpoint's lane answers at once. Any thread may ask. */
+#ifndef ENGINE_PROTOCOL_QUERY_H
+#define ENGINE_PROTOCOL_QUERY_H
+
+#include "engine/protocol/endpoint.h"
+
+struct probe {
+	struct envelope envelope; /* what to look for, and then what was found */
+	bool claim;
+	uint64_t length;
+	uint64_t message; /* the claimed message's handle */
+};
+
+/* Returns 1 if a message was found, 0 if not, or why none can come. */
+int query_probe(struct caller *self, uint64_t handle, enum handle_kind kind, struct probe *probe);
+
+struct peer_snapshot {
+	const char *driver;
+	char address[NET_TEXT_MAX];
+	int error;
+	unsigned int lane, links;
+	struct conn_counters counters;
+};
+
+int query_peer(struct caller *self, uint64_t handle, enum handle_kind kind, int peer,
+	       struct peer_snapshot *snapshot);
+
+/* These two never change, so they need no lane. */
+int query_ranks(uint64_t handle, int *rank, int *size);
+
+#endif

@@ -1,0 +1,310 @@
+#include "engine/protocol/receive.h"
+
+#include "engine/protocol/transmit.h"
+
+NOINLINE void receive_return_credit(struct conn *conn)
+{
+	transmit_control(conn, &(struct frame){ FRAME_CREDIT, 0, { conn->credit_owed } });
+	conn->peer_credit += conn->credit_owed;
+	conn->credit_owed = 0;
+}
+
+static void answer(struct conn *conn, uint64_t id, enum finish_code code)
+{
+	transfers_forget(&conn->inbound, transfers_find(&conn->inbound, id));
+	transmit_control(conn, &(struct frame){ FRAME_FINISH, code, { id } });
+}
+
+void receive_finish(struct conn *conn, struct request *request)
+{
+	answer(conn, request->transfer.id, FINISH_RECEIVED);
+	receive_complete(conn->lane, request);
+}
+
+/* The message's id, if it has one, is in the inbound table. */
+static void take(struct conn *conn, struct request *request, const struct incoming *incoming)
+{
+	if (incoming->payload) {
+		if (incoming->id)
+			answer(conn, incoming->id, FINISH_RECEIVED);
+		receive_copy(conn, request, incoming->envelope.tag, incoming->payload,
+			     incoming->length);
+		return;
+	}
+
+	receive_describe(request, conn->peer, incoming->envelope.tag, incoming->length);
+	request->stage = STAGE_FILLING;
+	request->transfer.id = incoming->id;
+	request->transfer.wanted = request->length;
+	request->transfer.moved = 0;
+	*transfers_find(&conn->inbound, incoming->id) =
+		(struct transfer){ .id = incoming->id, .request = request };
+	if (request->length)
+		transmit_control(
+			conn,
+			&(struct frame){ FRAME_ACCEPT, 0, { incoming->id, request->length } });
+	else
+		receive_finish(conn, request);
+}
+
+static size_t message_size(bool has_payload, uint64_t length)
+{
+	return sizeof(struct message) + (has_payload ? length : 0);
+}
+
+static void message_free(struct message *message)
+{
+	pool_put(&message->conn->lane->pool, message,
+		 message_size(message->has_payload, message->length));
+}
+
+static void message_unlist(struct message *message)
+{
+	if (message->handle)
+		list_remove(&message->arrival.in_order);
+	else
+		matcher_remove_arrival(&message->conn->endpoint->matcher, &message->arrival);
+}
+
+static void message_drop(struct message *message)
+{
+	message_unlist(message);
+	if (message->has_payload)
+		receive_free_credit(message->conn, message->length);
+	message_free(message);
+}
+
+static void take_message(struct request *request, struct message *message)
+{
+	struct conn *conn = message->conn;
+	struct incoming incoming = { arrival_envelope(&message->arrival), message->id,
+				     message->length,
+				     message->has_payload ? message->payload : NULL };
+
+	if (unlikely(message->error)) {
+		receive_describe(request, conn->peer, incoming.envelope.tag, 0);
+		request_fail(conn->lane, request, message->error,
+			     message->error == conn->error ? conn->reason : NULL);
+		message_drop(message);
+		return;
+	}
+	message_unlist(message);
+	take(conn, request, &incoming);
+	message_free(message);
+}
+
+uint64_t receive_claim(struct endpoint *endpoint, struct message *message)
+{
+	uint64_t handle = handle_create(HANDLE_MESSAGE, message, endpoint->lane, NULL);
+
+	if (handle) {
+		message_unlist(message);
+		message->handle = handle;
+		list_append(&endpoint->claims, &message->arrival.in_order);
+	}
+	return handle;
+}
+
+static void satisfy(struct request *request, struct message *message)
+{
+	struct endpoint *endpoint = request->endpoint;
+
+	if (request->operation != OP_CLAIM) {
+		take_message(request, message);
+		return;
+	}
+	request->subject = receive_claim(endpoint, message);
+	request->peer = message->conn->peer;
+	request->tag = arrival_envelope(&message->arrival).tag;
+	request->length = request->message_length = message->length;
+	request_complete(endpoint->lane, request, request->subject ? 0 : -ENOMEM);
+}
+
+NOINLINE void receive_start_slowly(struct request *request)
+{
+	struct endpoint *endpoint = request->endpoint;
+	struct arrival *arrival =
+		matcher_find_arrival(&endpoint->matcher, receive_envelope(request));
+
+	if (arrival)
+		satisfy(request, container_of(arrival, struct message, arrival));
+	else if (endpoint_expect(endpoint, request))
+		receive_post(request);
+}
+
+void receive_start_claimed(struct request *request)
+{
+	struct message *message = request->claimed;
+
+	handle_put(message->handle);
+	take_message(request, message);
+}
+
+static struct message *keep(struct conn *conn, const struct incoming *incoming)
+{
+	bool has_payload = incoming->payload != NULL;
+	struct message *message =
+		pool_get(&conn->lane->pool, message_size(has_payload, incoming->length));
+
+	if (!message)
+		return NULL;
+	message->conn = conn;
+	message->length = incoming->length;
+	message->id = incoming->id;
+	message->handle = 0;
+	message->error = 0;
+	message->has_payload = has_payload;
+	if (has_payload)
+		copy_bytes(message->payload, incoming->payload, incoming->length);
+	if (incoming->id)
+		transfers_find(&conn->inbound, incoming->id)->message = message;
+	matcher_add_arrival(&conn->endpoint->matcher, &message->arrival, incoming->envelope);
+	return message;
+}
+
+static int give_up(struct conn *conn, struct request *request, int error)
+{
+	if (error == -EPROTO)
+		conn_doom_protocol(conn, "a message has an id that is out of range or in use");
+	else
+		conn_doom_memory(conn);
+	if (request)
+		request_fail(conn->lane, request, conn->error, conn->reason);
+	return error;
+}
+
+NOINLINE int receive_slowly(struct conn *conn, const struct incoming *incoming,
+			    struct request *request)
+{
+	struct message *message;
+
+	if (incoming->id || !incoming->payload) {
+		struct transfer *transfer;
+		int rc = transfers_learn(&conn->inbound, incoming->id, &transfer);
+
+		if (rc < 0)
+			return give_up(conn, request, rc);
+	}
+	if (conn->discarding) {
+		if (incoming->id)
+			answer(conn, incoming->id, FINISH_CLOSED);
+		return 0;
+	}
+	if (request && request->operation == OP_RECEIVE) {
+		take(conn, request, incoming);
+		return 0;
+	}
+
+	message = keep(conn, incoming);
+	if (!message)
+		return give_up(conn, request, -ENOMEM);
+	if (request)
+		satisfy(request, message);
+	return 0;
+}
+
+/* The sender no longer waits for an answer. A message that is here whole can still be received. */
+static void orphan(struct conn *conn, struct transfer *transfer, int error, struct reason *reason)
+{
+	struct request *request = transfer->request;
+	struct message *message = transfer->message;
+
+	transfers_forget(&conn->inbound, transfer);
+	if (request)
+		request_fail(conn->lane, request, error, reason);
+	if (message) {
+		message->id = 0;
+		message->error = message->has_payload ? 0 : error;
+	}
+}
+
+void receive_on_cancel(struct conn *conn, uint64_t id)
+{
+	struct transfer *transfer = transfers_find(&conn->inbound, id);
+	struct message *message = transfer ? transfer->message : NULL;
+
+	if (transfer)
+		orphan(conn, transfer, -ECONNABORTED, NULL);
+	if (message && !message->handle)
+		message_drop(message);
+}
+
+/* An announced message stays in its place, so that no later one is received in its stead. */
+void receive_fail_inbound(struct conn *conn)
+{
+	for (uint32_t i = 0; conn->inbound.count; i++) {
+		if (conn->inbound.entries[i].id)
+			orphan(conn, &conn->inbound.entries[i], conn->error, conn->reason);
+	}
+}
+
+void receive_cancel(struct request *request)
+{
+	struct endpoint *endpoint = request->endpoint;
+
+	if (request->stage == STAGE_POSTED)
+		matcher_unpost(&endpoint->matcher, &request->posted);
+	else
+		answer(endpoint->peers[request->peer].conn, request->transfer.id, FINISH_CANCELLED);
+	request_fail(endpoint->lane, request, -ECANCELED, NULL);
+}
+
+struct verdict {
+	bool everyone;
+	int peer;
+	int error;
+	struct reason *reason;
+};
+
+static void fail_if_named(struct keyed_node *node, void *arg)
+{
+	struct request *request = container_of(node, struct request, posted.node);
+	struct endpoint *endpoint = request->endpoint;
+	const struct verdict *verdict = arg;
+
+	if (!verdict->everyone && request->peer != verdict->peer)
+		return;
+	matcher_unpost(&endpoint->matcher, &request->posted);
+	request_fail(endpoint->lane, request, verdict->error, verdict->reason);
+}
+
+void receive_fail_posted(struct endpoint *endpoint, int peer, int error, struct reason *reason)
+{
+	keyed_queue_visit(&endpoint->matcher.posted, fail_if_named,
+			  &(struct verdict){ false, peer, error, reason });
+}
+
+static void refuse_inbound(struct conn *conn)
+{
+	for (uint32_t i = 0; conn->inbound.count; i++) {
+		struct transfer *transfer = &conn->inbound.entries[i];
+
+		if (!transfer->id)
+			continue;
+		transmit_control(conn,
+				 &(struct frame){ FRAME_FINISH, FINISH_CLOSED, { transfer->id } });
+		orphan(conn, transfer, -ECANCELED, NULL);
+	}
+}
+
+void receive_close(struct endpoint *endpoint)
+{
+	keyed_queue_visit(&endpoint->matcher.posted, fail_if_named,
+			  &(struct verdict){ .everyone = true, .error = -ECANCELED });
+	for (int peer = 0; peer < endpoint->size; peer++) {
+		if (endpoint->peers[peer].conn)
+			refuse_inbound(endpoint->peers[peer].conn);
+	}
+	list_for_each(node, &endpoint->matcher.arrivals)
+		message_drop(container_of(node, struct message, arrival.in_order));
+	list_for_each(node, &endpoint->claims) {
+		struct message *message = container_of(node, struct message, arrival.in_order);
+
+		/* If the handle is gone, its receive is in the inbox and will free the message. */
+		message->error = -ECANCELED;
+		if (handle_revoke(message->handle, HANDLE_MESSAGE)) {
+			handle_put(message->handle);
+			message_drop(message);
+		}
+	}
+}

@@ -1,0 +1,134 @@
+/* The receiver's side of messages: matching them with requests, keeping the unexpected, credit. */
+#ifndef ENGINE_PROTOCOL_RECEIVE_H
+#define ENGINE_PROTOCOL_RECEIVE_H
+
+#include "engine/protocol/endpoint.h"
+
+#include <errno.h>
+
+/* A message that no receive has taken yet. */
+struct message {
+	struct arrival arrival; /* once claimed, `in_order` is on the endpoint's list of claims */
+	struct conn *conn;
+	uint64_t length;
+	uint64_t id;	 /* while the sender waits for an answer; else 0 */
+	uint64_t handle; /* once claimed */
+	int error;	 /* what a receive of it fails with, if its payload can no longer come */
+	bool has_payload;
+	_Alignas(8) char payload[];
+};
+
+static ALWAYS_INLINE struct envelope receive_envelope(const struct request *request)
+{
+	return (struct envelope){ request->context, request->peer, request->tag };
+}
+
+void receive_start_slowly(struct request *request);
+
+static ALWAYS_INLINE void receive_post(struct request *request)
+{
+	request->stage = STAGE_POSTED;
+	matcher_post(&request->endpoint->matcher, &request->posted, receive_envelope(request));
+}
+
+static ALWAYS_INLINE void receive_start(struct request *request)
+{
+	struct endpoint *endpoint = request->endpoint;
+	struct conn *conn = request->peer != ANY_PEER ? endpoint->peers[request->peer].conn : NULL;
+
+	if (likely(conn && !conn->discarding && list_is_empty(&endpoint->matcher.arrivals)))
+		receive_post(request);
+	else
+		receive_start_slowly(request);
+}
+
+void receive_start_claimed(struct request *request);
+
+void receive_return_credit(struct conn *conn);
+
+static ALWAYS_INLINE void receive_free_credit(struct conn *conn, uint64_t length)
+{
+	conn->credit_owed += length + CREDIT_PER_MESSAGE;
+	if (unlikely(conn->credit_owed >= conn->credit_batch))
+		receive_return_credit(conn);
+}
+
+static ALWAYS_INLINE void receive_describe(struct request *request, int32_t peer, uint64_t tag,
+					   uint64_t length)
+{
+	request->peer = peer;
+	request->tag = tag;
+	request->length = min_u64(length, request->buffer.length);
+	request->message_length = length;
+}
+
+static ALWAYS_INLINE void receive_complete(struct lane *lane, struct request *request)
+{
+	request_complete(lane, request, request->length < request->message_length ? -EMSGSIZE : 0);
+}
+
+static ALWAYS_INLINE void receive_copy(struct conn *conn, struct request *request, uint64_t tag,
+				       const void *payload, uint64_t length)
+{
+	receive_describe(request, conn->peer, tag, length);
+	buffer_write(&request->buffer, 0, payload, request->length);
+	receive_complete(conn->lane, request);
+	receive_free_credit(conn, length);
+}
+
+/* A message as its frame describes it. */
+struct incoming {
+	struct envelope envelope;
+	uint64_t id;
+	uint64_t length;
+	const void *payload; /* NULL if it is only announced */
+};
+
+/* `request` is the receive that it matched, or NULL. */
+int receive_slowly(struct conn *conn, const struct incoming *incoming, struct request *request);
+
+static ALWAYS_INLINE int receive_on_message(struct conn *conn, struct incoming incoming)
+{
+	struct ordered_node *posted;
+	struct request *request;
+
+	if (unlikely(incoming.envelope.tag == ANY_TAG))
+		return conn_doom_protocol(conn, "a message has the wildcard for its tag");
+	if (incoming.payload) {
+		if (unlikely(incoming.length + CREDIT_PER_MESSAGE > conn->peer_credit))
+			return conn_doom_protocol(conn, "it sent more than its credit");
+		conn->peer_credit -= incoming.length + CREDIT_PER_MESSAGE;
+		conn->counters.bytes_received += incoming.length;
+	}
+	conn->counters.messages_received++;
+
+	posted = likely(!conn->discarding)
+			 ? matcher_take_receive(&conn->endpoint->matcher, incoming.envelope)
+			 : NULL;
+	request = posted ? container_of(posted, struct request, posted) : NULL;
+	if (unlikely(!request || incoming.id || !incoming.payload ||
+		     request->operation != OP_RECEIVE)) {
+		struct incoming copy = incoming; /* keeps the original in registers */
+
+		return receive_slowly(conn, &copy, request);
+	}
+	receive_copy(conn, request, incoming.envelope.tag, incoming.payload, incoming.length);
+	return 0;
+}
+
+void receive_on_cancel(struct conn *conn, uint64_t id);
+/* The whole payload of a rendezvous has arrived. */
+void receive_finish(struct conn *conn, struct request *request);
+
+/* Claims an unexpected message. Returns its handle, or 0 without memory. */
+uint64_t receive_claim(struct endpoint *endpoint, struct message *message);
+
+void receive_cancel(struct request *request);
+/* Fails the posted receives that name `peer`, which may be ANY_PEER. */
+void receive_fail_posted(struct endpoint *endpoint, int peer, int error, struct reason *reason);
+/* The peer has gone: fails the transfers that were under way, and marks those only announced. */
+void receive_fail_inbound(struct conn *conn);
+/* The endpoint is closing: cancels every receive and drops every message. */
+void receive_close(struct endpoint *endpoint);
+
+#endif

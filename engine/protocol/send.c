@@ -1,0 +1,196 @@
+#include "engine/protocol/send.h"
+
+#include "engine/protocol/bulk.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum {
+	SENDS_PER_POLL = 1024
+};
+
+static void set_pending(struct conn *conn, uint32_t pending)
+{
+	bool congested = pending >= TRANSFERS_MAX;
+
+	if (congested != (conn->pending_sends >= TRANSFERS_MAX))
+		atomic_store_explicit(&conn->endpoint->peers[conn->peer].congested, congested,
+				      memory_order_relaxed);
+	conn->pending_sends = pending;
+	if (!pending && conn->closed_here && conn->state != CONN_DEAD)
+		conn_schedule(conn);
+}
+
+static bool write_eager(struct conn *conn, struct request *request)
+{
+	size_t length = frame_header_size(FRAME_EAGER) + request->buffer.length;
+	void *room = transmit_reserve(conn, length);
+
+	if (!room)
+		return false;
+	send_write_eager(request, room);
+	transmit_commit(conn, length);
+	list_remove(&request->node);
+	set_pending(conn, conn->pending_sends - 1);
+	send_complete_eager(conn, request);
+	return true;
+}
+
+/* A short synchronous send brings its payload along, and waits only for the receipt. */
+static bool announce(struct conn *conn, struct request *request, bool with_payload)
+{
+	uint64_t payload = with_payload ? request->buffer.length : 0;
+	struct frame frame = { with_payload ? FRAME_EAGER_SYNC : FRAME_ANNOUNCE,
+			       request->context,
+			       { request->tag, 0, request->buffer.length } };
+	size_t length = frame_header_size(frame.type) + payload;
+	void *room;
+
+	if (conn->outbound.count == TRANSFERS_MAX)
+		return false;
+	frame.fields[1] = transfers_open(&conn->outbound, request);
+	if (!frame.fields[1]) {
+		conn_doom_memory(conn);
+		return false;
+	}
+	room = transmit_reserve(conn, length);
+	if (!room) {
+		transfers_close(&conn->outbound, transfers_find(&conn->outbound, frame.fields[1]));
+		return false;
+	}
+
+	room = frame_encode(room, &frame);
+	if (with_payload) {
+		buffer_read(&request->buffer, room);
+		conn->send_credit -= payload + CREDIT_PER_MESSAGE;
+	}
+	transmit_commit(conn, length);
+	list_remove(&request->node);
+	request->stage = STAGE_ANNOUNCED;
+	request->transfer.id = frame.fields[1];
+	request->transfer.wanted = request->transfer.moved = request->transfer.offered = 0;
+	conn->counters.rendezvous_sent++;
+	send_count(conn, request);
+	return true;
+}
+
+int send_queued(struct conn *conn)
+{
+	int work = 0;
+
+	if (conn->state != CONN_OPEN)
+		return 0;
+	for (; !list_is_empty(&conn->queue); work++) {
+		struct request *request = container_of(conn->queue.next, struct request, node);
+		bool eager = send_fits_eager(conn, request->buffer.length);
+
+		if (work == SENDS_PER_POLL ||
+		    !(eager && request->operation == OP_SEND ? write_eager(conn, request)
+							     : announce(conn, request, eager))) {
+			conn_schedule(conn);
+			break;
+		}
+	}
+	return work;
+}
+
+NOINLINE void send_enqueue(struct request *request)
+{
+	struct conn *conn = endpoint_reach(request->endpoint, request);
+
+	if (!conn)
+		return;
+	request->stage = STAGE_QUEUED;
+	list_append(&conn->queue, &request->node);
+	set_pending(conn, conn->pending_sends + 1);
+	send_queued(conn);
+}
+
+int send_on_accept(struct conn *conn, uint64_t id, uint64_t wanted)
+{
+	struct transfer *transfer = transfers_find(&conn->outbound, id);
+	struct request *request = transfer ? transfer->request : NULL;
+
+	if (!request)
+		return 0; /* cancelled meanwhile */
+	if (request->transfer.wanted || !wanted || wanted > request->buffer.length)
+		return conn_doom_protocol(conn, "it asked for bytes that were not on offer");
+	request->transfer.wanted = wanted;
+	list_append(&conn->streaming, &request->node);
+	conn_schedule(conn);
+	return 0;
+}
+
+/* After this neither a link nor the peer reads the request's buffer to any effect. */
+static void withdraw(struct conn *conn, struct request *request, bool received)
+{
+	if (request->stage == STAGE_ANNOUNCED) {
+		bulk_withdraw(conn, request, received);
+		transfers_close(&conn->outbound,
+				transfers_find(&conn->outbound, request->transfer.id));
+	}
+	list_remove(&request->node);
+	set_pending(conn, conn->pending_sends - 1);
+}
+
+static void fail_as_closed(struct conn *conn, struct request *request)
+{
+	char name[CONN_NAME_MAX], text[LOG_LINE_MAX];
+	struct reason *reason;
+
+	snprintf(text, sizeof(text), "%s closed the connection without receiving the message",
+		 conn_name(conn, name));
+	reason = reason_new(text);
+	request_fail(conn->lane, request, -EPIPE, reason);
+	reason_put(reason);
+}
+
+int send_on_finish(struct conn *conn, uint64_t id, uint32_t code)
+{
+	struct transfer *transfer = transfers_find(&conn->outbound, id);
+	struct request *request = transfer ? transfer->request : NULL;
+
+	if (!request)
+		return 0;
+	withdraw(conn, request, true);
+	if (code == FINISH_RECEIVED)
+		request_complete(conn->lane, request, 0);
+	else if (code == FINISH_CLOSED)
+		fail_as_closed(conn, request);
+	else
+		request_fail(conn->lane, request, -ECONNABORTED, NULL);
+	return 0;
+}
+
+int send_on_credit(struct conn *conn, uint64_t bytes)
+{
+	if (bytes > conn->terms.credit - conn->send_credit)
+		return conn_doom_protocol(conn, "it returned credit that was never spent");
+	conn->send_credit += bytes;
+	return 0;
+}
+
+static void fail_send(struct conn *conn, struct request *request, int error, struct reason *reason)
+{
+	withdraw(conn, request, false);
+	if (request->stage == STAGE_ANNOUNCED && conn->state == CONN_OPEN)
+		transmit_control(conn,
+				 &(struct frame){ FRAME_CANCEL, 0, { request->transfer.id } });
+	request_fail(conn->lane, request, error, reason);
+}
+
+void send_cancel(struct conn *conn, struct request *request)
+{
+	fail_send(conn, request, -ECANCELED, NULL);
+}
+
+void send_fail_all(struct conn *conn, int error, struct reason *reason)
+{
+	for (uint32_t i = 0; conn->outbound.count; i++) {
+		if (conn->outbound.entries[i].id)
+			fail_send(conn, conn->outbound.entries[i].request, error, reason);
+	}
+	while (!list_is_empty(&conn->queue))
+		fail_send(conn, container_of(conn->queue.next, struct request, node), error,
+			  reason);
+}

@@ -1,0 +1,38 @@
+/*
+ * Writes a connection's numbered frames. With one link that has room, a frame is built in place.
+ * Otherwise it goes through the backlog, which on a connection with several links also keeps it
+ * until the peer has acknowledged it.
+ */
+#ifndef ENGINE_PROTOCOL_TRANSMIT_H
+#define ENGINE_PROTOCOL_TRANSMIT_H
+
+#include "engine/protocol/conn.h"
+
+/* Returns NULL while the link is full, and sees to it that the lane will learn of room. */
+void *path_reserve(struct path *path, size_t length);
+
+static ALWAYS_INLINE void path_commit(struct path *path, size_t length)
+{
+	path->source.link->driver->commit(path->source.link, length);
+	source_sent(path->conn->lane, &path->source);
+}
+
+/* Sends a frame without payload on one link, ahead of the backlog. False while the link is full. */
+bool path_send(struct path *path, const struct frame *frame);
+
+/* Room for a frame that can wait, or NULL. transmit_commit() follows at once. */
+void *transmit_reserve(struct conn *conn, size_t length);
+void transmit_commit(struct conn *conn, size_t length);
+
+/* Sends a frame without payload that cannot wait for room. Does nothing after our CLOSE. */
+void transmit_control(struct conn *conn, const struct frame *frame);
+
+/* Moves the backlog into the primary link, as far as it has room. Returns the work done. */
+int transmit_backlog(struct conn *conn);
+bool transmit_is_flushed(struct conn *conn);
+
+int transmit_on_ack(struct conn *conn, uint64_t frames);
+/* Sends the unacknowledged frames again, on another link. */
+void transmit_switch(struct conn *conn, struct path *primary);
+
+#endif

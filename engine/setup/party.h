@@ -1,0 +1,71 @@
+/* Set-up's side of an endpoint: whom it may dial, and how far each peer's handshake has come. */
+#ifndef ENGINE_SETUP_PARTY_H
+#define ENGINE_SETUP_PARTY_H
+
+#include "engine/protocol/endpoint.h"
+#include "engine/setup/setup.h"
+
+/*
+ * Two ranks may dial each other at once. A rank that is accepting one handshake sends no hello of
+ * its own; and of two hellos that cross, the lower rank's goes ahead.
+ */
+struct contact {
+	char *address;
+	bool greeting;		  /* our hello is out */
+	bool accepting;		  /* theirs has been welcomed */
+	bool settled;		  /* the lane has had its report, good or bad */
+	struct token incarnation; /* once connected */
+};
+
+struct party {
+	struct keeper keeper;
+	struct list node;
+	struct setup *setup;
+	struct endpoint *endpoint;
+	struct listener *listener; /* a communicator's */
+	struct token token;	   /* for plain addresses */
+	uint64_t retry_until;	   /* until then, a peer that is not there may yet start */
+	bool stopped;
+	struct contact contacts[];
+};
+
+struct party_options {
+	int lane; /* or ANY_LANE */
+	uint64_t queue;
+	void *user_data;
+	const char *secret;
+};
+
+/* These take the lock themselves, and give the new endpoint's handle. */
+
+int party_connect(struct setup *setup, const char *address, const struct party_options *options,
+		  uint64_t retry_time, void *handle_out);
+
+/*
+ * Opens a communicator that listens at `address`, or on the shared port if that is NULL. One that
+ * `hands_out` its address, as written to `own_address`, has a random token.
+ */
+struct rank_spec {
+	int rank, size;
+	const char *address;
+	bool hands_out;
+	char *own_address;
+};
+
+int party_open_ranks(struct setup *setup, const struct rank_spec *spec,
+		     const struct party_options *options, uint64_t *handle);
+/* Says where the ranks listen, before the communicator's first use. The texts are copied. */
+int party_locate_ranks(struct setup *setup, uint64_t handle, const char *const *addresses,
+		       uint64_t retry_time);
+
+/* These need the lock. */
+
+int party_check_options(struct setup *setup, const struct party_options *options);
+int party_create(struct setup *setup, int rank, int size, const struct party_options *options,
+		 bool reports_connect, struct party **party);
+void party_abandon_all(struct setup *setup);
+
+/* Without the lock, after a grace period. */
+void party_dispose_all(struct list *retired);
+
+#endif

@@ -1,0 +1,132 @@
+#include "engine/setup/route.h"
+
+#include "engine/base/fd.h"
+#include "engine/setup/terms.h"
+
+#include <errno.h>
+
+struct interfaces {
+	int count;
+	struct net_interface list[NET_ADDRESSES_MAX];
+};
+
+static void find_interfaces(const struct settings *settings, struct interfaces *ours)
+{
+	ours->count = net_interfaces(&settings->tcp.interfaces, ours->list);
+}
+
+static const struct net_interface *facing(const struct interfaces *ours,
+					  const union net_address *address)
+{
+	for (int i = 0; i < ours->count; i++) {
+		if (net_in_subnet(address, &ours->list[i].address, ours->list[i].prefix_bits))
+			return &ours->list[i];
+	}
+	return NULL;
+}
+
+void route_order(const struct settings *settings, union net_address *addresses, unsigned int count)
+{
+	struct interfaces ours;
+	unsigned int near = 0;
+
+	if (count < 2)
+		return;
+	find_interfaces(settings, &ours);
+	for (unsigned int i = 0; i < count; i++) {
+		union net_address address = addresses[i];
+
+		if (!facing(&ours, &address))
+			continue;
+		memmove(&addresses[near + 1], &addresses[near], (i - near) * sizeof(address));
+		addresses[near++] = address;
+	}
+}
+
+static bool shares_interface(const struct interfaces *ours, const struct net_interface *interface,
+			     const union net_address *addresses, unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		const struct net_interface *other = facing(ours, &addresses[i]);
+
+		if (other && !strcmp(other->name, interface->name))
+			return true;
+	}
+	return false;
+}
+
+unsigned int route_keep_rails(const struct settings *settings, union net_address *addresses,
+			      unsigned int count)
+{
+	struct interfaces ours;
+	unsigned int kept = 1;
+
+	find_interfaces(settings, &ours);
+	for (unsigned int i = 1; i < count; i++) {
+		const struct net_interface *interface = facing(&ours, &addresses[i]);
+
+		/* Every host with a container bridge has the same address on it. */
+		if (interface && !net_is_loopback(&addresses[i]) &&
+		    !net_same_host(&interface->address, &addresses[i]) &&
+		    !shares_interface(&ours, interface, addresses, kept))
+			addresses[kept++] = addresses[i];
+	}
+	return kept;
+}
+
+/* Left to itself the kernel might pick an address that tcp.interfaces rules out. */
+static void bind_source(const struct settings *settings, int fd, const union net_address *target)
+{
+	const struct net_interface *interface;
+	struct interfaces ours;
+	const int on = 1;
+
+	if (!settings->tcp.interfaces.count || net_is_loopback(target))
+		return;
+	find_interfaces(settings, &ours);
+	interface = facing(&ours, target);
+	if (!interface)
+		return;
+	setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof(on));
+	if (bind(fd, &interface->address.any, net_length(&interface->address)) < 0)
+		log_write(LOG_INFO, "cannot dial from %s: %s", interface->name, error_name(errno));
+}
+
+int route_connect(const struct settings *settings, const union net_address *target)
+{
+	int fd = fd_socket(target->any.sa_family, SOCK_STREAM), error;
+	const int on = 1;
+
+	if (fd < 0)
+		return -errno;
+	/* The port that the kernel picks for us may be one that a later listener needs. */
+	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+	socket_send_at_once(fd);
+	bind_source(settings, fd, target);
+	if (connect(fd, &target->any, net_length(target)) == 0 || errno == EINPROGRESS)
+		return fd;
+	error = errno;
+	fd_close(&fd);
+	return -error;
+}
+
+/* Retrying a local port that nobody listens on can end with a socket connected to itself. */
+static bool is_own_echo(int fd)
+{
+	struct sockaddr_storage local = { 0 }, remote = { 0 };
+	socklen_t local_size = sizeof(local), remote_size = sizeof(remote);
+
+	return getsockname(fd, (struct sockaddr *)&local, &local_size) == 0 &&
+	       getpeername(fd, (struct sockaddr *)&remote, &remote_size) == 0 &&
+	       memcmp(&local, &remote, local_size) == 0;
+}
+
+int route_outcome(int fd)
+{
+	socklen_t size = sizeof(int);
+	int error = 0;
+
+	if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) < 0)
+		return -errno;
+	return !error && is_own_echo(fd) ? -ECONNREFUSED : -error;
+}

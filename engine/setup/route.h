@@ -1,0 +1,22 @@
+/* Which of a peer's addresses to dial, and from which of ours. */
+#ifndef ENGINE_SETUP_ROUTE_H
+#define ENGINE_SETUP_ROUTE_H
+
+#include "engine/base/net.h"
+
+/* Moves the addresses that share a subnet with one of our interfaces to the front. */
+void route_order(const struct settings *settings, union net_address *addresses, unsigned int count);
+
+/*
+ * Keeps the first address, and after it one for each other interface of ours that has another
+ * host's address in its subnet. Returns how many are left.
+ */
+unsigned int route_keep_rails(const struct settings *settings, union net_address *addresses,
+			      unsigned int count);
+
+/* Starts connecting. Returns a socket that will become writable, or a negative errno. */
+int route_connect(const struct settings *settings, const union net_address *target);
+/* Returns 0 if that socket has connected. */
+int route_outcome(int fd);
+
+#endif
