@@ -1,0 +1,8 @@
+examples = [
+  executable('raw', 'raw.c', dependencies: weft),
+  executable('comm', 'comm.c', dependencies: weft),
+]
+
+if add_languages('cpp', required: get_option('tests'), native: false)
+  examples += executable('event_loop', 'event_loop.cpp', dependencies: [weft, threads])
+endif
