@@ -1,0 +1,2 @@
+subdir('testpmd')
+subdir('examples')

@@ -1,0 +1,39 @@
+#include "control.h"
+
+#include <endian.h>
+#include <errno.h>
+
+int control_send(struct control *control, struct weft_conn *conn, enum tag tag,
+		 const struct control_message *message)
+{
+	for (size_t i = 0; i < message->count; i++)
+		control->outgoing[i] = htobe64(message->words[i]);
+	return weft_conn_isend(conn, control->outgoing, message->count * sizeof(uint64_t), tag,
+			       NULL, &control->send);
+}
+
+int control_expect(struct control *control, struct weft_conn *conn, enum tag tag)
+{
+	struct control_message *message = &control->received;
+
+	message->count = 0;
+	return weft_conn_irecv(conn, message->words, sizeof(message->words), tag, NULL,
+			       &control->receive);
+}
+
+int control_poll(struct control *control)
+{
+	struct control_message *message = &control->received;
+	struct weft_status status;
+	int rc = weft_test(&control->send, NULL);
+
+	if (rc <= 0 || !control->receive)
+		return rc;
+	rc = weft_test(&control->receive, &status);
+	if (rc <= 0 && rc != -EMSGSIZE)
+		return rc;
+	message->count = status.length / sizeof(uint64_t);
+	for (size_t i = 0; i < message->count; i++)
+		message->words[i] = be64toh(message->words[i]);
+	return 1;
+}

@@ -1,0 +1,68 @@
+/*
+ * The messages around a run. Each is a row of big-endian 64-bit words, and a reader ignores those
+ * past the ones it knows.
+ *
+ *   connector              listener
+ *   TAG_WORKLOAD   ---->
+ *                  <----   TAG_ANSWER
+ *   TAG_DATA       <--->
+ *   TAG_END        ---->
+ *                  <----   TAG_RESULT
+ *   closes
+ */
+#ifndef TESTPMD_CONTROL_H
+#define TESTPMD_CONTROL_H
+
+#include <weft/weft.h>
+
+enum tag {
+	TAG_DATA,
+	TAG_WORKLOAD,
+	TAG_ANSWER,
+	TAG_END,
+	TAG_RESULT,
+};
+
+enum answer_word {
+	ANSWER_VERDICT,
+	ANSWER_CPU, /* all ones if the listener's thread is not pinned */
+	ANSWER_WORDS,
+};
+
+enum end_word {
+	END_MESSAGES,
+	END_WORDS,
+};
+
+enum result_word {
+	RESULT_MESSAGES,
+	RESULT_BYTES,
+	RESULT_ERRORS,
+	RESULT_WORDS,
+};
+
+enum {
+	CONTROL_WORDS_MAX = 16
+};
+
+struct control_message {
+	size_t count;
+	uint64_t words[CONTROL_WORDS_MAX];
+};
+
+/* At most one message in flight each way. */
+struct control {
+	struct weft_request *send, *receive;
+	uint64_t outgoing[CONTROL_WORDS_MAX];
+	struct control_message received; /* valid once control_poll() has returned 1 */
+};
+
+/* Both return 0 or weft's error. */
+int control_send(struct control *control, struct weft_conn *conn, enum tag tag,
+		 const struct control_message *message);
+int control_expect(struct control *control, struct weft_conn *conn, enum tag tag);
+
+/* Returns 1 once nothing is in flight, 0 before, or weft's error. */
+int control_poll(struct control *control);
+
+#endif

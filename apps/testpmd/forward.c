@@ -1,0 +1,11 @@
+#include "forward.h"
+
+const struct forward_mode *const forward_modes[MODE_COUNT] = {
+	[MODE_PINGPONG] = &pingpong_mode,
+	[MODE_TXONLY] = &txonly_mode,
+};
+
+bool forward_allocate(struct flow *flow, const struct forward_side *side)
+{
+	return slots_allocate(&flow->slots, side->slot_count(&flow->workload), flow->workload.size);
+}

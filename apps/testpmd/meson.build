@@ -1,0 +1,34 @@
+testpmd_include = include_directories('.')
+
+# The parts that need no engine, which the tests also link.
+testpmd_plain_sources = files(
+  'histogram.c',
+  'parse.c',
+  'pattern.c',
+  'workload.c',
+)
+
+testpmd = executable('weft-testpmd',
+  testpmd_plain_sources,
+  'connector.c',
+  'control.c',
+  'flow.c',
+  'follower.c',
+  'forward.c',
+  'host.c',
+  'leader.c',
+  'listener.c',
+  'main.c',
+  'options.c',
+  'pair.c',
+  'pingpong.c',
+  'report.c',
+  'settings.c',
+  'slots.c',
+  'ticker.c',
+  'tool.c',
+  'txonly.c',
+  dependencies: [weft, dependency('jansson')],
+  install: true,
+  install_rpath: get_option('prefix') / get_option('libdir'),
+)

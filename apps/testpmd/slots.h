@@ -1,0 +1,35 @@
+/* A ring of message buffers, each with its request. */
+#ifndef TESTPMD_SLOTS_H
+#define TESTPMD_SLOTS_H
+
+#include <weft/weft.h>
+
+#include <stdbool.h>
+
+/* All zeros is empty. */
+struct slots {
+	struct weft_request **requests;
+	char *buffers;
+	size_t stride;
+	size_t count;
+	size_t next;
+};
+
+/* Touches every page. Fails without memory, or past PROCESS_BYTES_MAX. */
+bool slots_allocate(struct slots *slots, size_t count, size_t size);
+
+/* The requests must have completed. */
+void slots_free(struct slots *slots);
+
+static inline char *slots_buffer(const struct slots *slots, size_t slot)
+{
+	return slots->buffers + slot * slots->stride;
+}
+
+static inline void slots_advance(struct slots *slots)
+{
+	if (++slots->next == slots->count)
+		slots->next = 0;
+}
+
+#endif
