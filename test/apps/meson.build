@@ -1,0 +1,50 @@
+python = find_program('python3')
+
+relay = executable('relay', 'relay.c', dependencies: weft)
+
+test('testpmd_parts',
+  executable('test_testpmd_parts', 'test_testpmd_parts.c', testpmd_plain_sources,
+    include_directories: testpmd_include,
+    dependencies: [weft, cmocka],
+  ),
+  env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
+  protocol: 'tap',
+  suite: 'apps',
+)
+
+foreach standard : ['11', '14', '17', '20']
+  test('headers_in_cpp' + standard,
+    executable('headers_in_cpp' + standard, 'headers_in_cpp.cpp',
+      cpp_args: ['-Wpedantic', '-Wold-style-cast'],
+      override_options: ['cpp_std=c++' + standard],
+      dependencies: weft,
+    ),
+    protocol: 'tap',
+    suite: 'apps',
+  )
+endforeach
+
+apps_environment = {
+  'WEFT_TCP_INTERFACES': 'lo',
+  'PYTHONDONTWRITEBYTECODE': '1',
+  'TEST_BUILD_ROOT': meson.project_build_root(),
+  'TEST_SANITIZE': get_option('b_sanitize'),
+}
+
+foreach name : [
+  'count_tests',
+  'examples',
+  'install',
+  'testpmd_faults',
+  'testpmd_runs',
+  'testpmd_usage',
+]
+  test(name, python,
+    args: files('test_' + name + '.py'),
+    env: apps_environment,
+    depends: [testpmd, relay, examples],
+    protocol: 'tap',
+    suite: 'apps',
+    timeout: 240,
+  )
+endforeach

@@ -1,0 +1,36 @@
+"""The programs in apps/examples."""
+
+from harness import BUILD_ROOT, DRIVERS, Process, case, main, reserve_port
+
+EXAMPLES = BUILD_ROOT / "apps/examples"
+
+
+@case(DRIVERS)
+def raw(driver):
+    process = Process(EXAMPLES / "raw", WEFT_ENGINE_DRIVERS=driver).finish()
+    assert process.stdout == "record 42: hello over weft\n"
+
+
+@case()
+def comm_alone():
+    assert Process(EXAMPLES / "comm").finish().stdout == "sum 1 came back from rank 0\n"
+
+
+@case(DRIVERS)
+def comm_as_a_job(driver):
+    holder, root = reserve_port()
+    job = {"WEFT_SIZE": 4, "WEFT_ROOT": root, "WEFT_ENGINE_DRIVERS": driver}
+    with holder:
+        ranks = [Process(EXAMPLES / "comm", WEFT_RANK=rank, **job) for rank in (3, 2, 1, 0)]
+        outputs = [rank.finish().stdout for rank in ranks]
+    assert outputs == ["", "", "", "sum 10 came back from rank 3\n"]
+
+
+@case(DRIVERS)
+def event_loop(driver):
+    process = Process(EXAMPLES / "event_loop", WEFT_ENGINE_DRIVERS=driver).finish()
+    received = [f"received: hello from client {number}" for number in range(3)]
+    assert sorted(process.stdout.splitlines()) == ["accepted"] * 3 + ["disconnected"] * 3 + received
+
+
+main()

@@ -1,0 +1,77 @@
+"""What `meson install` leaves, as an outside program meets it."""
+
+import functools
+import os
+import re
+
+from harness import BUILD_ROOT, SCRATCH, SOURCE_ROOT, Process, case, main
+
+DESTINATION = SCRATCH / "destination"
+
+
+@functools.cache
+def install():
+    Process("meson", "install", "-C", BUILD_ROOT, "--no-rebuild", "--destdir", DESTINATION).finish()
+
+
+def installed(name):
+    install()
+    (path,) = DESTINATION.rglob(name)
+    return path
+
+
+def build_with_pkg_config(*sources):
+    search = {"PKG_CONFIG_PATH": installed("weft.pc").parent, "PKG_CONFIG_SYSROOT_DIR": DESTINATION}
+    flags = Process("pkg-config", "--cflags", "--libs", "weft", **search).finish().stdout.split()
+    if os.environ["TEST_SANITIZE"] != "none":
+        flags.append(f"-fsanitize={os.environ['TEST_SANITIZE']}")
+    program = SCRATCH / "program"
+    paths = [SOURCE_ROOT / source for source in sources]
+    Process("cc", "-O2", "-flto", "-Wall", "-Werror", "-o", program, *paths, *flags).finish()
+    return program
+
+
+def run_installed(*command):
+    return Process(*command, LD_LIBRARY_PATH=installed("libweft.so").parent)
+
+
+def exported_symbols():
+    """Each as "name@@version". The versions themselves appear as absolute symbols."""
+    table = Process("nm", "--dynamic", "--defined-only", installed("libweft.so")).finish().stdout
+    return [name for _, kind, name in map(str.split, table.splitlines()) if kind != "A"]
+
+
+@case()
+def outside_program_builds_and_runs():
+    program = build_with_pkg_config("apps/examples/comm.c")
+    assert run_installed(program).finish().stdout == "sum 1 came back from rank 0\n"
+
+
+@case()
+def benchmark_adapter_needs_only_pkg_config():
+    program = build_with_pkg_config("test/bench/workloads.c", "test/bench/peer_weft.c")
+    assert "libweft.so" in Process("readelf", "--dynamic", program).finish().stdout
+
+
+@case()
+def installed_testpmd_runs():
+    process = run_installed(installed("weft-testpmd"), "--pair", "--count", 10, "--json")
+    assert process.report()["messages"] == 10
+
+
+@case()
+def only_versioned_weft_symbols_are_exported():
+    symbols = exported_symbols()
+    assert symbols
+    assert [name for name in symbols if not re.fullmatch(r"weft_\w+@@?WEFT_\S+", name)] == []
+
+
+@case()
+def exports_match_the_installed_headers():
+    headers = "".join(path.read_text() for path in installed("weft.h").parent.iterdir())
+    declared = set(re.findall(r"^WEFT_API [^(]*\b(weft_\w+)\(", headers, re.MULTILINE))
+    exported = {name.partition("@")[0] for name in exported_symbols()}
+    assert declared == exported, declared ^ exported
+
+
+main()
