@@ -1,0 +1,49 @@
+/* Declares cases. runner.c supplies main(), which runs those that fit the environment. */
+#ifndef TEST_HARNESS_CASE_H
+#define TEST_HARNESS_CASE_H
+
+#include <stdbool.h>
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED true
+#elif defined(__has_feature)
+#define SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#else
+#define SANITIZED false
+#endif
+
+enum poll_modes {
+	ADAPTIVE = 1 << 0,
+	BUSY = 1 << 1,
+	MANUAL = 1 << 2,
+};
+
+struct test_case {
+	const char *name;
+	void (*run)(void);
+	int ranks;
+	unsigned int polls; /* enum poll_modes that it applies to; 0 for all */
+	const char *driver; /* the only driver that it applies to; NULL for all */
+	bool threaded;	    /* calls weft from several threads */
+	bool unsanitized;   /* a sanitizer would make it too slow, or its measure meaningless */
+};
+
+void register_case(const struct test_case *test_case);
+
+/* CASE(name, .ranks = 2) { ... } takes any fields of struct test_case. */
+#define CASE(id, ...)                                                                      \
+	static void id(void);                                                              \
+	__attribute__((constructor)) static void register_##id(void)                       \
+	{                                                                                  \
+		static const struct test_case c = { .name = #id, .run = id, __VA_ARGS__ }; \
+		register_case(&c);                                                         \
+	}                                                                                  \
+	static void id(void)
+
+/* The mode that WEFT_ENGINE_POLL names. */
+enum poll_modes poll_mode(void);
+
+/* The driver that WEFT_ENGINE_DRIVERS names. */
+const char *driver_under_test(void);
+
+#endif

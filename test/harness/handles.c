@@ -1,0 +1,217 @@
+#include "test/harness/handles.h"
+
+#include "test/harness/check.h"
+#include "test/harness/fixture.h"
+#include "test/harness/job.h"
+#include "test/harness/transfer.h"
+
+#include <errno.h>
+
+/* NULL is both a bad handle and a bad argument, so either code will do for it. */
+#define CHECK_REFUSES(call) \
+	check_equal(bad_handle_code(call, handle), -EBADF, #call, __FILE__, __LINE__)
+
+static char byte;
+static const struct iovec segment = { &byte, 1 };
+
+static int bad_handle_code(int rc, const void *handle)
+{
+	return !handle && rc == -EINVAL ? -EBADF : rc;
+}
+
+static int poll_nothing(void *arg)
+{
+	return 0;
+}
+
+static void never_called(void *arg)
+{
+	fail_at(__FILE__, __LINE__, "a refused lane call ran");
+}
+
+struct handles open_handles(void)
+{
+	struct weft_engine *engine = open_engine(NULL);
+	struct weft_listener *listener;
+	struct weft_message *message;
+	struct weft_request *request;
+	struct weft_poller *poller;
+	struct weft_comm *comm;
+	char address[WEFT_ADDRESS_MAX];
+
+	CHECK_OK(weft_listen(engine, NULL, NULL, &listener));
+	CHECK(weft_listener_address(listener, address, sizeof(address)) > 0);
+	CHECK_OK(weft_comm_open(engine, NULL, &comm));
+	CHECK_OK(weft_irecv(comm, NULL, 0, 0, 1, NULL, &request));
+	CHECK_OK(weft_send(comm, NULL, 0, 0, 2));
+	CHECK_OK(weft_mprobe(comm, 0, 2, &message, NULL));
+	CHECK_OK(weft_poller_add(engine, 0, poll_nothing, NULL, &poller));
+	return (struct handles){ {
+		[HANDLE_ENGINE] = engine,
+		[HANDLE_LISTENER] = listener,
+		[HANDLE_CONN] = connect_to(engine, address, NULL),
+		[HANDLE_COMM] = comm,
+		[HANDLE_CQ] = open_cq(engine),
+		[HANDLE_POLLER] = poller,
+		[HANDLE_REQUEST] = request,
+		[HANDLE_MESSAGE] = message,
+		[HANDLE_CONFIG] = make_config(NULL),
+	} };
+}
+
+void close_handles(const struct handles *handles)
+{
+	struct weft_request *request = handles->of[HANDLE_REQUEST];
+	struct weft_message *message = handles->of[HANDLE_MESSAGE];
+
+	CHECK_OK(weft_config_free(handles->of[HANDLE_CONFIG]));
+	CHECK_OK(weft_mrecv(&message, NULL, 0, NULL));
+	CHECK_OK(weft_send(handles->of[HANDLE_COMM], NULL, 0, 0, 1));
+	CHECK_OK(weft_wait(&request, PATIENCE_MS, NULL));
+	CHECK_OK(weft_poller_remove(handles->of[HANDLE_POLLER]));
+	CHECK_OK(weft_cq_destroy(handles->of[HANDLE_CQ]));
+	CHECK_OK(weft_comm_close(handles->of[HANDLE_COMM], WEFT_CLOSE_GRACEFUL));
+	CHECK_OK(weft_conn_close(handles->of[HANDLE_CONN], WEFT_CLOSE_GRACEFUL));
+	CHECK_OK(weft_listener_close(handles->of[HANDLE_LISTENER]));
+	close_engine(handles->of[HANDLE_ENGINE]);
+}
+
+static void refuse_engine(void *handle)
+{
+	struct weft_lane_info info = WEFT_LANE_INFO_INIT;
+	const char *address = reserved_address(0);
+	struct weft_listener *listener;
+	struct weft_poller *poller;
+	struct weft_conn *conn;
+	struct weft_comm *comm;
+	struct weft_cq *cq;
+
+	CHECK_REFUSES(weft_engine_lanes(handle));
+	CHECK_REFUSES(weft_engine_step(handle));
+	CHECK_REFUSES(weft_engine_lane_info(handle, 0, &info));
+	CHECK_REFUSES(weft_lane_call(handle, 0, never_called, NULL));
+	CHECK_REFUSES(weft_poller_add(handle, 0, poll_nothing, NULL, &poller));
+	CHECK_REFUSES(weft_cq_create(handle, &cq));
+	CHECK_REFUSES(weft_listen(handle, NULL, NULL, &listener));
+	CHECK_REFUSES(weft_connect(handle, address, NULL, &conn));
+	CHECK_REFUSES(weft_comm_open(handle, NULL, &comm));
+	CHECK_REFUSES(weft_comm_open_list(handle, 0, 1, &address, NULL, &comm));
+	CHECK_REFUSES(weft_engine_close(handle));
+}
+
+static void refuse_listener(void *handle)
+{
+	char address[WEFT_ADDRESS_MAX];
+	struct weft_conn *conn;
+
+	CHECK_REFUSES(weft_listener_address(handle, address, sizeof(address)));
+	CHECK_REFUSES(weft_listener_port(handle));
+	CHECK_REFUSES(weft_accept(handle, 0, &conn));
+	CHECK_REFUSES(weft_listener_close(handle));
+}
+
+static void refuse_conn(void *handle)
+{
+	struct weft_peer_info info = WEFT_PEER_INFO_INIT;
+	struct weft_request *request;
+
+	CHECK_REFUSES(weft_conn_wait(handle, 0));
+	CHECK_REFUSES(weft_conn_info(handle, &info));
+	CHECK_REFUSES(weft_conn_isend(handle, &byte, 1, 0, NULL, &request));
+	CHECK_REFUSES(weft_conn_isendv(handle, &segment, 1, 0, NULL, &request));
+	CHECK_REFUSES(weft_conn_irecv(handle, &byte, 1, 0, NULL, &request));
+	CHECK_REFUSES(weft_conn_irecvv(handle, &segment, 1, 0, NULL, &request));
+	CHECK_REFUSES(weft_conn_send(handle, &byte, 1, 0));
+	CHECK_REFUSES(weft_conn_recv(handle, &byte, 1, 0, NULL));
+	CHECK_REFUSES(weft_conn_iprobe(handle, 0, NULL, NULL));
+	CHECK_REFUSES(weft_conn_close(handle, WEFT_CLOSE_FORCE));
+}
+
+static void refuse_comm(void *handle)
+{
+	struct weft_peer_info info = WEFT_PEER_INFO_INIT;
+	struct weft_request *request;
+	struct weft_message *message;
+
+	CHECK_REFUSES(weft_comm_rank(handle));
+	CHECK_REFUSES(weft_comm_size(handle));
+	CHECK_REFUSES(weft_comm_info(handle, 0, &info));
+	CHECK_REFUSES(weft_isend(handle, &byte, 1, 0, 0, NULL, &request));
+	CHECK_REFUSES(weft_isendv(handle, &segment, 1, 0, 0, NULL, &request));
+	CHECK_REFUSES(weft_irecv(handle, &byte, 1, 0, 0, NULL, &request));
+	CHECK_REFUSES(weft_irecvv(handle, &segment, 1, 0, 0, NULL, &request));
+	CHECK_REFUSES(weft_send(handle, &byte, 1, 0, 0));
+	CHECK_REFUSES(weft_ssend(handle, &byte, 1, 0, 0));
+	CHECK_REFUSES(weft_recv(handle, &byte, 1, 0, 0, NULL));
+	CHECK_REFUSES(weft_iprobe(handle, 0, 0, NULL));
+	CHECK_REFUSES(weft_improbe(handle, 0, 0, &message, NULL));
+	CHECK_REFUSES(weft_mprobe(handle, 0, 0, &message, NULL));
+	CHECK_REFUSES(weft_comm_close(handle, WEFT_CLOSE_FORCE));
+}
+
+static void refuse_cq(void *handle)
+{
+	struct weft_event event;
+
+	CHECK_REFUSES(weft_cq_fd(handle));
+	CHECK_REFUSES(weft_cq_read(handle, &event, 1, 0));
+	CHECK_REFUSES(weft_cq_destroy(handle));
+}
+
+static void refuse_poller(void *handle)
+{
+	CHECK_REFUSES(weft_poller_remove(handle));
+}
+
+static void refuse_request(void *handle)
+{
+	struct weft_request *request = handle;
+	struct weft_status status;
+	size_t index;
+
+	CHECK_REFUSES(weft_cancel(handle));
+	/* To the other functions, NULL is a finished request. */
+	if (!handle)
+		return;
+	CHECK_REFUSES(weft_test(&request, &status));
+	CHECK_REFUSES(weft_testsome(1, &request, &index, &status));
+	CHECK_REFUSES(weft_wait(&request, 0, &status));
+	CHECK_REFUSES(weft_waitall(1, &request, 0, &status));
+}
+
+static void refuse_message(void *handle)
+{
+	struct weft_message *message = handle;
+	struct weft_request *request;
+
+	CHECK_REFUSES(weft_imrecv(&message, &byte, 1, NULL, &request));
+	CHECK_REFUSES(weft_imrecvv(&message, &segment, 1, NULL, &request));
+	CHECK_REFUSES(weft_mrecv(&message, &byte, 1, NULL));
+}
+
+static void refuse_config(void *handle)
+{
+	struct weft_engine *engine;
+	char value[64];
+
+	CHECK_REFUSES(weft_config_set(handle, "engine.threads", "1"));
+	CHECK_REFUSES(weft_config_get(handle, "engine.threads", value, sizeof(value)));
+	CHECK_REFUSES(weft_config_free(handle));
+	/* NULL asks for the shared engine. */
+	if (handle)
+		CHECK_REFUSES(weft_engine_open(handle, &engine));
+}
+
+void check_refused(enum handle_kind kind, void *handle)
+{
+	static void (*const refuse[HANDLE_KINDS])(void *handle) = {
+		[HANDLE_ENGINE] = refuse_engine,   [HANDLE_LISTENER] = refuse_listener,
+		[HANDLE_CONN] = refuse_conn,	   [HANDLE_COMM] = refuse_comm,
+		[HANDLE_CQ] = refuse_cq,	   [HANDLE_POLLER] = refuse_poller,
+		[HANDLE_REQUEST] = refuse_request, [HANDLE_MESSAGE] = refuse_message,
+		[HANDLE_CONFIG] = refuse_config,
+	};
+
+	note("handle %p", handle);
+	refuse[kind](handle);
+}

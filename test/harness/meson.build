@@ -1,0 +1,31 @@
+harness_library = static_library('harness',
+  'buffer.c',
+  'check.c',
+  'fixture.c',
+  'handles.c',
+  'job.c',
+  'process.c',
+  'runner.c',
+  'sandbox.c',
+  'sockets.c',
+  'supervisor.c',
+  'traffic.c',
+  'transfer.c',
+  include_directories: root_include,
+  dependencies: [weft, cmocka, threads],
+)
+harness = declare_dependency(
+  link_whole: harness_library,
+  include_directories: root_include,
+  dependencies: [weft, cmocka, threads],
+)
+
+# The black-box suites run once for each of these and each poll mode. A new driver adds a line.
+harness_drivers = {
+  'shm': ['WEFT_ENGINE_DRIVERS=shm', 'WEFT_TCP_LINKS=1'],
+  'tcp': ['WEFT_ENGINE_DRIVERS=tcp', 'WEFT_TCP_LINKS=1'],
+}
+harness_poll_modes = ['adaptive', 'busy', 'manual']
+
+# Each case has a watchdog of its own, so the timeout here is only a last resort.
+harness_test_options = {'protocol': 'tap', 'is_parallel': false, 'timeout': 900}
