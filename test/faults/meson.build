@@ -1,0 +1,19 @@
+faults = executable('faults',
+  'completion.c',
+  'delivery.c',
+  'errors.c',
+  'failover.c',
+  'fallback.c',
+  'flood.c',
+  'memory.c',
+  'politeness.c',
+  'strangers.c',
+  dependencies: harness,
+)
+
+foreach driver, settings : harness_drivers
+  foreach poll : harness_poll_modes
+    env = settings + ['WEFT_ENGINE_POLL=' + poll, 'CMOCKA_MESSAGE_OUTPUT=TAP']
+    test(f'faults-@driver@-@poll@', faults, env: env, suite: 'faults', kwargs: harness_test_options)
+  endforeach
+endforeach

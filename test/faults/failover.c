@@ -1,0 +1,150 @@
+/* A connection with two tcp links outlives either of them. */
+#include "test/harness/harness.h"
+
+#define TWO_LINKS "tcp.links=2"
+
+enum {
+	MESSAGES = 500,
+	LINKS = 2,
+};
+
+static int link_fds[DESCRIPTORS_MAX];
+
+/* What the cutting rank does, and when. */
+static struct {
+	void (*cut)(int fd);
+	int fd;
+	size_t at_message;
+} plan;
+
+static void cut_as_planned(size_t message)
+{
+	if (plan.cut && message == plan.at_message)
+		plan.cut(plan.fd);
+}
+
+/* Earlier connections must have gone, so that the process's only sockets are the two links. */
+static struct weft_conn *connect_two_links(struct weft_engine *engine)
+{
+	struct weft_conn *conn;
+
+	AWAIT(list_tcp_connections(link_fds) == 0);
+	barrier();
+	conn = connect_pair(engine);
+	CHECK_EQ(conn_info(conn).links, LINKS);
+	CHECK_EQ(list_tcp_connections(link_fds), LINKS);
+	barrier();
+	return conn;
+}
+
+/* Returns how many frames this side sent again. */
+static uint64_t survive_cut(struct weft_engine *engine, void (*cut)(int fd), int link,
+			    uint64_t seed)
+{
+	struct weft_conn *conn = connect_two_links(engine);
+	uint64_t random = seed, replayed;
+
+	plan.cut = my_rank == (int)(seed % 2) ? cut : NULL;
+	plan.fd = link_fds[link];
+	plan.at_message = random_below(&random, MESSAGES);
+	exchange((struct traffic){
+		.conn = conn, .seed = seed, .messages = MESSAGES, .interfere = cut_as_planned });
+
+	AWAIT(conn_info(conn).failovers > 0);
+	CHECK(still_works(conn));
+	CHECK_EQ(weft_conn_iprobe(conn, WEFT_ANY_TAG, NULL, NULL), 0);
+	CHECK_EQ(conn_info(conn).failovers, 1);
+	CHECK_EQ(conn_info(conn).messages_received, MESSAGES + 2);
+	replayed = conn_info(conn).replayed_frames;
+	barrier();
+	CHECK_OK(weft_conn_close(conn, WEFT_CLOSE_GRACEFUL));
+	return replayed;
+}
+
+static void cut_each_link_from_each_end(void (*cut)(int fd), uint64_t first_seed)
+{
+	struct weft_engine *engine = open_engine(TWO_LINKS);
+	uint64_t replayed = 0;
+
+	for (int round = 0; round < (poll_mode() == BUSY ? 4 : 8); round++)
+		replayed += survive_cut(engine, cut, round / 2 % LINKS, first_seed + round);
+	publish_number(text("replayed by %d", my_rank), (int64_t)replayed);
+	CHECK(replayed + look_up_number(text("replayed by %d", !my_rank)) > 0);
+}
+
+CASE(promise_1_shutting_down_one_link_loses_nothing, .ranks = 2, .driver = "tcp")
+{
+	cut_each_link_from_each_end(shut_down_socket, 100);
+}
+
+CASE(promise_1_resetting_one_link_loses_nothing, .ranks = 2, .driver = "tcp")
+{
+	cut_each_link_from_each_end(reset_socket, 200);
+}
+
+/* Only the dialling end has a port that no other link shares. */
+static void drop_packets(int fd)
+{
+	int port = local_port(fd);
+
+	run_nft(text("add rule inet cut input tcp sport %d drop; "
+		     "add rule inet cut input tcp dport %d drop",
+		     port, port));
+}
+
+CASE(promise_1_a_link_that_goes_silent_loses_nothing, .ranks = 2, .driver = "tcp",
+     .polls = ADAPTIVE)
+{
+	struct weft_engine *engine;
+
+	enter_private_network();
+	if (my_rank == 1)
+		run_nft("add table inet cut; "
+			"add chain inet cut input { type filter hook input priority 0; }");
+	engine = open_engine(TWO_LINKS " engine.peer_timeout=2s");
+	/* Odd seeds make rank 1, which dials, the one that cuts. */
+	for (int link = 0; link < LINKS; link++)
+		survive_cut(engine, drop_packets, link, 301 + 2 * link);
+}
+
+CASE(promise_1_a_large_transfer_resumes_on_the_other_link, .ranks = 2, .driver = "tcp",
+     .polls = ADAPTIVE | MANUAL)
+{
+	const size_t length = 48 * MIB;
+	struct weft_engine *engine = open_engine(TWO_LINKS);
+
+	for (int link = 0; link < LINKS; link++) {
+		struct weft_conn *conn = connect_two_links(engine);
+		struct transfer transfer;
+
+		if (my_rank == 0) {
+			CHECK(sends(conn, length, link));
+		} else {
+			transfer = post_receive(conn, length, link);
+			AWAIT(has_begun_to_fill(transfer.bytes));
+			reset_socket(link_fds[link]);
+			CHECK(was_received(&transfer, length, link));
+		}
+		AWAIT(conn_info(conn).failovers == 1);
+		barrier();
+		CHECK_OK(weft_conn_close(conn, WEFT_CLOSE_GRACEFUL));
+	}
+}
+
+CASE(promise_1_cutting_both_links_fails_every_request, .ranks = 2, .driver = "tcp")
+{
+	struct weft_engine *engine = open_engine(TWO_LINKS);
+	struct weft_conn *conn = connect_two_links(engine);
+	struct transfer receive = post_receive(conn, SMALL, 0);
+	struct transfer flowing = start_endless_transfer(conn, 0);
+
+	if (my_rank == 1) {
+		reset_socket(link_fds[0]);
+		shut_down_socket(link_fds[1]);
+	}
+	CHECK_EQ(outcome(&flowing), -ECONNRESET);
+	CHECK_EQ(outcome(&receive), -ECONNRESET);
+	CHECK_EQ(conn_info(conn).links, 0);
+	weft_conn_close(conn, WEFT_CLOSE_GRACEFUL);
+	CHECK(still_works(connect_two_links(engine)));
+}
