@@ -8,7 +8,7 @@ enum {
 };
 
 _Static_assert(WEFT_ANY_SOURCE == ANY_PEER && WEFT_ANY_TAG == ANY_TAG, "wildcards");
-_Static_assert(WEFT_PENDING_SENDS_MAX == TRANSFERS_MAX, "the limit on sends");
+_Static_assert(WEFT_PENDING_SENDS_MAX == PENDING_SENDS_MAX, "the limit on sends");
 _Static_assert(WEFT_ADDRESS_MAX == ADDRESS_TEXT_MAX, "the longest address");
 _Static_assert((int)WEFT_MEMORY_CUDA == MEMORY_CUDA, "memory types");
 _Static_assert((int)WEFT_CLOSE_NOWAIT == CLOSE_NOWAIT && (int)WEFT_CLOSE_FORCE == CLOSE_FORCE,

@@ -15,8 +15,7 @@ static ALWAYS_INLINE uint64_t to_handle(const void *opaque)
 
 static ALWAYS_INLINE void *to_opaque(uint64_t handle)
 {
-	return (void *)(uintptr_t)
-		handle; /* NOLINT(performance-no-int-to-ptr): never dereferenced */
+	return (void *)(uintptr_t)handle;
 }
 
 /* Explains that an argument is NULL, and returns -EINVAL. */

@@ -68,7 +68,7 @@ static int get_lane(struct weft_engine *opaque, int index, struct lane **lane)
 	return -EINVAL;
 }
 
-int weft_lane_info(struct weft_engine *engine, int index, struct weft_lane_info *info)
+int weft_engine_lane_info(struct weft_engine *engine, int index, struct weft_lane_info *info)
 {
 	struct lane *lane;
 	int rc = get_lane(engine, index, &lane);

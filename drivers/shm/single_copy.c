@@ -22,7 +22,6 @@ void shm_void_tickets(struct link *link)
 
 static struct iovec remote_span(uint64_t address, size_t length)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process */
 	return (struct iovec){ (void *)(uintptr_t)address, length };
 }
 

@@ -53,7 +53,7 @@ struct cds_wfcq_node *inbox_pop(struct inbox *inbox)
 {
 	struct cds_wfcq_node *node = __cds_wfcq_dequeue_nonblocking(&inbox->head, &inbox->tail);
 
-	if (!node || node == CDS_WFCQ_WOULDBLOCK) /* NOLINT(performance-no-int-to-ptr) */
+	if (!node || node == CDS_WFCQ_WOULDBLOCK)
 		return NULL;
 	declare_acquire(node);
 	return node;

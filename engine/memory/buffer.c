@@ -14,7 +14,7 @@ int memory_type_check(unsigned int type)
 	if (type == MEMORY_HOST)
 		return 0;
 	if (type >= MEMORY_TYPES)
-		return fail(-EINVAL, "%u is not a memory type", type);
+		return fail(-EOPNOTSUPP, "this release knows no memory type %u", type);
 	return fail(-EOPNOTSUPP, "no driver in this build serves CUDA memory; pass host memory");
 }
 

@@ -71,22 +71,23 @@ static struct lane *make_lane(unsigned int number)
 
 static int claim_lane(struct lane **claimed)
 {
-	int rc = fail(-ENOSPC, "a process can have %d lanes; lower engine.threads", LANES_MAX);
+	unsigned int number = 0;
+	struct lane *lane = NULL;
 
 	pthread_mutex_lock(&lanes_lock);
-	for (unsigned int i = 0; i < LANES_MAX && rc == -ENOSPC; i++) {
-		struct lane *lane = lane_by_number(i) ? lane_by_number(i) : make_lane(i);
-
-		if (!lane) {
-			rc = fail(-ENOMEM, "no memory for a lane");
-		} else if (!lane->in_use) {
-			lane->in_use = true;
-			*claimed = lane;
-			rc = 0;
-		}
-	}
+	while (number < LANES_MAX && lane_by_number(number) && lane_by_number(number)->in_use)
+		number++;
+	if (number < LANES_MAX)
+		lane = lane_by_number(number) ? lane_by_number(number) : make_lane(number);
+	if (lane)
+		lane->in_use = true;
 	pthread_mutex_unlock(&lanes_lock);
-	return rc;
+
+	*claimed = lane;
+	if (number == LANES_MAX)
+		return fail(-ENOSPC, "a process can have %d lanes; lower engine.threads",
+			    LANES_MAX);
+	return lane ? 0 : fail(-ENOMEM, "no memory for a lane");
 }
 
 void lane_recycle(struct lane *lane)

@@ -74,15 +74,11 @@ struct lane {
 	struct list tickers;
 	struct pool pool;
 	_Atomic uint64_t inbox_items, leases, sleeps;
-	_Atomic uint64_t sends_drained;
 
-	/* Written by threads that use the inbox. */
-	_Alignas(CACHE_LINE) _Atomic uint64_t sends_pushed;
-	_Atomic uint64_t sends_seen_drained;
 	struct inbox inbox;
 
 	/* Fixed while the lane is open. */
-	enum poll_mode mode;
+	_Alignas(CACHE_LINE) enum poll_mode mode;
 	unsigned int index; /* in its engine */
 	int epoll_fd;
 	struct placement placement;

@@ -3,7 +3,6 @@
 #include "engine/base/log.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 
 struct slab request_table;
@@ -116,22 +115,9 @@ COLD int request_explain(const struct request *request)
 {
 	if (request->reason)
 		return fail(request->error, "%s", request->reason->text);
-	switch (request->error) {
-	case -EMSGSIZE:
-		return fail(-EMSGSIZE,
-			    "a message of %" PRIu64 " bytes (peer %d, tag %" PRIu64
-			    ") was truncated to its receive buffer's %" PRIu64
-			    "; post a larger buffer, or probe for the length first",
-			    request->message_length, request->peer, request->tag, request->length);
-	case -ECANCELED:
+	if (request->error == -ECANCELED)
 		return fail(-ECANCELED, "the request was cancelled, or its connection closed here");
-	case -ECONNABORTED:
-		return fail(-ECONNABORTED, "peer %d cancelled the transfer with tag %" PRIu64,
-			    request->peer, request->tag);
-	default:
-		return fail(request->error, "the request for peer %d failed: %s", request->peer,
-			    error_name(request->error));
-	}
+	return fail(request->error, "the request failed: %s", error_name(request->error));
 }
 
 struct reason *reason_new(const char *text)

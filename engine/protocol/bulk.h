@@ -8,6 +8,11 @@
 
 #include "engine/protocol/conn.h"
 
+static inline bool bulk_is_waiting(const struct conn *conn)
+{
+	return fifo_length(&conn->resend) || !list_is_empty(&conn->streaming);
+}
+
 /* Sends a bounded number of chunks. Returns how many. */
 int bulk_send(struct conn *conn);
 

@@ -141,7 +141,7 @@ int bulk_send(struct conn *conn)
 	uint64_t bytes = 0;
 	int chunks = 0;
 
-	while (fifo_length(&conn->resend) || !list_is_empty(&conn->streaming)) {
+	while (bulk_is_waiting(conn)) {
 		uint64_t sent = 0;
 
 		if (bytes < BYTES_PER_POLL && chunks < CHUNKS_PER_POLL && !conn->doomed)

@@ -122,6 +122,32 @@ void conn_attach(struct conn *conn, unsigned int index, struct link *link,
 		conn_schedule(conn);
 }
 
+PRINTF_LIKE(3, 0)
+static void tell_of_peer(const struct conn *conn, char text[LOG_LINE_MAX], const char *format,
+			 va_list args)
+{
+	size_t used = strlen(conn_name(conn, text));
+
+	text[used++] = ' ';
+	vsnprintf(text + used, LOG_LINE_MAX - used, format, args);
+}
+
+COLD void conn_fail_request(struct conn *conn, struct request *request, int error,
+			    const char *format, ...)
+{
+	char text[LOG_LINE_MAX];
+	va_list args;
+
+	va_start(args, format);
+	tell_of_peer(conn, text, format, args);
+	va_end(args);
+	if (error != -EMSGSIZE)
+		request->length = request->message_length = 0;
+	request->reason = reason_new(text);
+	request->has_extras = true;
+	request_complete(conn->lane, request, error);
+}
+
 static void set_cause(struct conn *conn, int error, const char *text)
 {
 	if (conn->error)
@@ -132,12 +158,11 @@ static void set_cause(struct conn *conn, int error, const char *text)
 
 COLD int conn_doom(struct conn *conn, int error, const char *format, ...)
 {
-	char name[CONN_NAME_MAX], text[LOG_LINE_MAX];
-	int used = snprintf(text, sizeof(text), "%s ", conn_name(conn, name));
+	char text[LOG_LINE_MAX];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text + used, sizeof(text) - (size_t)used, format, args);
+	tell_of_peer(conn, text, format, args);
 	va_end(args);
 
 	set_cause(conn, error, text);
@@ -218,6 +243,7 @@ void conn_on_close_frame(struct conn *conn)
 	snprintf(text, sizeof(text), "%s has closed the connection", conn_name(conn, name));
 	set_cause(conn, -EPIPE, text);
 	conn->state = CONN_PARTING;
+	conn->direct = NULL;
 	fail_requests(conn);
 	if (!conn->close_sent)
 		send_close(conn);
@@ -281,8 +307,9 @@ static int run_task(struct task *task)
 	if (conn->state == CONN_CONNECTING)
 		return 0;
 	work += transmit_backlog(conn);
-	work += send_queued(conn);
+	/* Chunks first: they always leave room for frames, which could take all of it. */
 	work += bulk_send(conn);
+	work += send_queued(conn);
 	return work + advance_close(conn);
 }
 
@@ -299,12 +326,12 @@ static void give_up_closing(struct conn *conn)
 		  clock_seconds(conn->endpoint->peer_timeout), unfinished);
 }
 
-static void keep_alive(struct conn *conn, uint64_t elapsed)
+/* After our CLOSE the peer needs keepalives only to tell a silent link from the others. */
+static void keep_alive(struct conn *conn, uint64_t now)
 {
-	conn->since_ping += elapsed;
-	if (conn->since_ping < conn->terms.peer_timeout / PINGS_PER_TIMEOUT || conn->close_sent)
+	if (now < conn->next_ping || (conn->close_sent && !conn->replays))
 		return;
-	conn->since_ping = 0;
+	conn->next_ping = now + conn->terms.peer_timeout / PINGS_PER_TIMEOUT;
 	paths_ping(conn);
 	paths_trim(conn);
 	fifo_trim(&conn->backlog);
@@ -322,7 +349,7 @@ static void tick(struct ticker *ticker, uint64_t now, uint64_t elapsed)
 		conn->silence += elapsed;
 		if (paths_listen(conn, conn->silence))
 			conn->silence = 0;
-		keep_alive(conn, elapsed);
+		keep_alive(conn, now);
 	}
 	if (conn->silence >= tolerance(conn))
 		conn_doom(conn, -EHOSTDOWN,

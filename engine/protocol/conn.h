@@ -101,7 +101,7 @@ struct conn {
 	struct task task;
 	struct ticker ticker;
 	struct list watchers; /* requests that wait for the handshake */
-	uint64_t silence, since_ping;
+	uint64_t silence, next_ping;
 	uint64_t close_deadline; /* 0 unless this side is closing or parting */
 	bool closed_here, close_sent, closed_first, greeted, doomed;
 	int error;	       /* why it has ended, or is about to */
@@ -139,8 +139,18 @@ int conn_doom(struct conn *conn, int error, const char *format, ...) PRINTF_LIKE
 int conn_doom_protocol(struct conn *conn, const char *violation);
 int conn_doom_memory(struct conn *conn);
 
+/* Completes a request with an error of its own. The text follows the peer's name. */
+void conn_fail_request(struct conn *conn, struct request *request, int error, const char *format,
+		       ...) PRINTF_LIKE(4, 5);
+
 /* Ends it now. Never call this from a link's poll. */
 void conn_end(struct conn *conn, int error, const char *text);
+
+/* Sends no further frame, so that the peer learns of a forced close only from its links. */
+static inline void conn_fall_silent(struct conn *conn)
+{
+	conn->close_sent = true;
+}
 
 /* The endpoint has cancelled its receives. It hears through endpoint_conn_ended(). */
 void conn_close(struct conn *conn, enum close_mode mode);

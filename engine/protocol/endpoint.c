@@ -15,7 +15,7 @@ static void destroy(void *object)
 	for (int peer = 0; endpoint->peers && peer < endpoint->size; peer++)
 		conn_free(endpoint->peers[peer].conn);
 	matcher_destroy(&endpoint->matcher);
-	free(endpoint->peers);
+	free(endpoint->peer_memory);
 	free(endpoint);
 }
 
@@ -32,7 +32,7 @@ int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
 		return fail(-ENOMEM, "no memory for a connection");
 	*endpoint = (struct endpoint){
 		.lane = spec->lane,
-		.peers = calloc((size_t)spec->size, sizeof(struct peer)),
+		.peer_memory = calloc((size_t)spec->size + 1, sizeof(struct peer)),
 		.size = spec->size,
 		.rank = spec->rank,
 		.keeper = spec->keeper,
@@ -42,6 +42,8 @@ int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
 		.user_data = spec->user_data,
 		.reports_connect = spec->reports_connect,
 	};
+	/* Aligned by hand, since only calloc() leaves the pages of unused ranks untouched. */
+	endpoint->peers = (struct peer *)round_up((uintptr_t)endpoint->peer_memory, CACHE_LINE);
 	matcher_init(&endpoint->matcher, load64(seed.bytes));
 	list_init(&endpoint->claims);
 	if (endpoint->peers)
@@ -89,6 +91,10 @@ static void close_on_lane(struct lane *lane, struct work *work)
 
 	endpoint->closing = true;
 	endpoint->lingering++; /* until every connection has been told */
+	for (int peer = 0; endpoint->close_mode == CLOSE_FORCE && peer < endpoint->size; peer++) {
+		if (endpoint->peers[peer].conn)
+			conn_fall_silent(endpoint->peers[peer].conn);
+	}
 	receive_close(endpoint);
 	for (int peer = 0; peer < endpoint->size; peer++) {
 		if (endpoint->peers[peer].conn)

@@ -22,9 +22,17 @@ struct keeper {
 	void (*retire)(struct keeper *keeper);
 };
 
+/* Each line has one kind of writer, so a send through the inbox moves neither between CPUs. */
 struct peer {
-	struct conn *conn;     /* NULL until either side names the other */
-	atomic_bool congested; /* TRANSFERS_MAX sends are unfinished; posting threads read it */
+	/* The lane's. Posting threads read the counts only when the limit may be near. */
+	_Alignas(CACHE_LINE) struct conn *conn; /* NULL until either side names the other */
+	_Atomic uint64_t sends_pending;
+	_Atomic uint64_t sends_drained; /* from the inbox */
+
+	/* The posting threads'. */
+	_Alignas(CACHE_LINE) _Atomic uint64_t sends_pushed;
+	_Atomic uint64_t sends_seen_drained;
+	atomic_bool half_full; /* set by the lane while half the limit is pending */
 };
 
 struct endpoint_spec {
@@ -50,6 +58,7 @@ struct endpoint {
 	_Alignas(CACHE_LINE) bool closing;
 	struct matcher matcher;
 	struct list claims;
+	void *peer_memory;
 	struct keeper *keeper;
 	uint64_t peer_timeout, receive_credit;
 	uint64_t queue;

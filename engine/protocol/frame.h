@@ -46,8 +46,11 @@ enum {
 	CONTEXT_MAX = (1 << 24) - 1,
 	/* What an eager message costs in credit, beyond its length: the receiver's record of it. */
 	CREDIT_PER_MESSAGE = 256,
+	/* Unfinished sends to one peer at which posting is refused. Racing threads may add a few.
+	 */
+	PENDING_SENDS_MAX = 1 << 17,
 	/* Announced sends that a peer may have open. An id's low 32 bits are below this. */
-	TRANSFERS_MAX = 1 << 17,
+	TRANSFERS_MAX = PENDING_SENDS_MAX + (1 << 12),
 };
 
 /* A frame's header in host order, copied out of memory that the peer may still write. */

@@ -112,17 +112,15 @@ void endpoint_conn_opened(struct conn *conn)
 static void review_wildcards(struct conn *lost)
 {
 	struct endpoint *endpoint = lost->endpoint;
-	struct reason *reason = lost->reason;
-	int error = lost->error;
+	/* A rank that never answered may simply have finished, as one that said goodbye has. */
+	bool died = lost->greeted && lost->error != -EPIPE;
+	struct reason *unused;
 
 	if (!endpoint->matcher.receives[SHAPE_ANY_PEER] &&
 	    !endpoint->matcher.receives[SHAPE_ANY_PEER | SHAPE_ANY_TAG])
 		return;
-	/* A rank that never answered may simply have finished, as one that said goodbye has. */
-	if (!lost->greeted || error == -EPIPE)
-		error = endpoint_watch(endpoint, ANY_PEER, &reason);
-	if (error)
-		receive_fail_posted(endpoint, ANY_PEER, error, reason);
+	if (died || watch_any(endpoint, &unused) < 0)
+		receive_fail_posted(endpoint, ANY_PEER, lost);
 }
 
 void endpoint_conn_lost(struct conn *conn)
@@ -131,7 +129,7 @@ void endpoint_conn_lost(struct conn *conn)
 
 	if (endpoint->closing)
 		return;
-	receive_fail_posted(endpoint, conn->peer, conn->error, conn->reason);
+	receive_fail_posted(endpoint, conn->peer, conn);
 	if (conn->peer != endpoint->rank) {
 		endpoint->reachable--;
 		endpoint->last_lost = conn;

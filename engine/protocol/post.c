@@ -38,24 +38,42 @@ static void start(struct lane *lane, struct request *request)
 static void start_from_inbox(struct lane *lane, struct work *work)
 {
 	struct request *request = container_of(work, struct request, work);
+	struct peer *peer = is_send(request) ? &request->endpoint->peers[request->peer] : NULL;
 
-	if (is_send(request))
-		count_up(&lane->sends_drained, 1);
 	start(lane, request);
+	/* Counted as pending first; the release pairs with the acquires in has_room(). */
+	if (peer)
+		atomic_store_explicit(
+			&peer->sends_drained,
+			1 + atomic_load_explicit(&peer->sends_drained, memory_order_relaxed),
+			memory_order_release);
 }
 
-/* Reads the lane's own count, a cache miss, only when the last reading leaves no room. */
-static bool inbox_has_room(struct lane *lane)
+static bool has_room(struct peer *peer)
 {
-	uint64_t drained = atomic_load_explicit(&lane->sends_seen_drained, memory_order_relaxed);
+	uint64_t drained = atomic_load_explicit(&peer->sends_seen_drained, memory_order_acquire);
 
-	if (atomic_load_explicit(&lane->sends_pushed, memory_order_relaxed) <
-	    drained + TRANSFERS_MAX)
+	if (atomic_load_explicit(&peer->sends_pushed, memory_order_relaxed) <
+		    drained + PENDING_SENDS_MAX / 2 &&
+	    !atomic_load_explicit(&peer->half_full, memory_order_relaxed))
 		return true;
-	drained = atomic_load_explicit(&lane->sends_drained, memory_order_relaxed);
-	atomic_store_explicit(&lane->sends_seen_drained, drained, memory_order_relaxed);
-	return atomic_load_explicit(&lane->sends_pushed, memory_order_relaxed) <
-	       drained + TRANSFERS_MAX;
+	drained = atomic_load_explicit(&peer->sends_drained, memory_order_acquire);
+	atomic_store_explicit(&peer->sends_seen_drained, drained, memory_order_release);
+	return atomic_load_explicit(&peer->sends_pushed, memory_order_relaxed) +
+		       atomic_load_explicit(&peer->sends_pending, memory_order_relaxed) <
+	       drained + PENDING_SENDS_MAX;
+}
+
+static int refuse_send(const struct endpoint *endpoint, int peer)
+{
+	if (endpoint_has_ranks(endpoint))
+		return fail(-EAGAIN,
+			    "%d sends to rank %d are unfinished; let it receive some, then retry",
+			    PENDING_SENDS_MAX, peer);
+	return fail(
+		-EAGAIN,
+		"%d sends on this connection are unfinished; let the peer receive some, then retry",
+		PENDING_SENDS_MAX);
 }
 
 static int admit_to_endpoint(struct endpoint *endpoint, struct request *request)
@@ -65,12 +83,8 @@ static int admit_to_endpoint(struct endpoint *endpoint, struct request *request)
 	if (!wild && (uint32_t)request->peer >= (uint32_t)endpoint->size)
 		return fail(-EINVAL, "there is no rank %d in a communicator of %d", request->peer,
 			    endpoint->size);
-	if (is_send(request) && (atomic_load_explicit(&endpoint->peers[request->peer].congested,
-						      memory_order_relaxed) ||
-				 !inbox_has_room(endpoint->lane)))
-		return fail(-EAGAIN,
-			    "%d sends to peer %d are unfinished; let it receive some, then retry",
-			    TRANSFERS_MAX, request->peer);
+	if (is_send(request) && !has_room(&endpoint->peers[request->peer]))
+		return refuse_send(endpoint, request->peer);
 	request->endpoint = endpoint;
 	return 0;
 }
@@ -102,7 +116,8 @@ static int admit(uint64_t handle, enum handle_kind kind, struct lane *lane, stru
 static void push(struct lane *lane, struct request *request)
 {
 	if (is_send(request))
-		atomic_fetch_add_explicit(&lane->sends_pushed, 1, memory_order_relaxed);
+		atomic_fetch_add_explicit(&request->endpoint->peers[request->peer].sends_pushed, 1,
+					  memory_order_relaxed);
 	request->work.run = start_from_inbox;
 	inbox_push(&lane->inbox, &request->work.node);
 }
@@ -195,8 +210,7 @@ static int cancel_on_lane(struct lane *lane, void *arg)
 
 int post_cancel(struct caller *self, uint64_t handle)
 {
-	void *arg =
-		(void *)(uintptr_t)handle; /* NOLINT(performance-no-int-to-ptr): only a number */
+	void *arg = (void *)(uintptr_t)handle;
 	struct request *request = request_find(handle);
 	struct lane *lane = request ? atomic_load(&request->lane) : NULL;
 	uint64_t progress = lane ? request_progress(request, handle) : UINT64_MAX;

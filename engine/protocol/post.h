@@ -50,11 +50,12 @@ static ALWAYS_INLINE int post_transfer(struct caller *self, uint64_t handle, enu
 	if (unlikely(!lane || (inside ? inside != lane : !lease_enter(self, lane))))
 		return post(self, handle, kind, request, handle_out);
 	endpoint = handle_peek(slot, handle);
-	if (unlikely(!endpoint || (uint32_t)request->peer >= (uint32_t)endpoint->size ||
-		     !inbox_is_empty(&lane->inbox) ||
-		     (!inside && atomic_load_explicit(&lane->service_due, memory_order_relaxed)) ||
-		     (sending && atomic_load_explicit(&endpoint->peers[request->peer].congested,
-						      memory_order_relaxed)))) {
+	if (unlikely(
+		    !endpoint || (uint32_t)request->peer >= (uint32_t)endpoint->size ||
+		    !inbox_is_empty(&lane->inbox) ||
+		    (!inside && atomic_load_explicit(&lane->service_due, memory_order_relaxed)) ||
+		    (sending && atomic_load_explicit(&endpoint->peers[request->peer].sends_pending,
+						     memory_order_relaxed) >= PENDING_SENDS_MAX))) {
 		if (!inside)
 			lease_leave(self);
 		return post(self, handle, kind, request, handle_out);

@@ -2,6 +2,28 @@
 
 #include "engine/protocol/transmit.h"
 
+#include <inttypes.h>
+
+COLD void receive_fail_truncated(struct conn *conn, struct request *request)
+{
+	conn_fail_request(conn, request, -EMSGSIZE,
+			  "sent %" PRIu64 " bytes with tag %" PRIu64
+			  ", which were truncated to the buffer's %" PRIu64
+			  "; post a larger one, or probe for the length first",
+			  request->message_length, request->tag, request->length);
+}
+
+/* For a matched receive whose payload will not come. */
+static void fail_matched(struct conn *conn, struct request *request, int error)
+{
+	if (error == -ECONNABORTED)
+		conn_fail_request(conn, request, error, "cancelled its send with tag %" PRIu64,
+				  request->tag);
+	else
+		request_fail(conn->lane, request, error,
+			     error == conn->error ? conn->reason : NULL);
+}
+
 NOINLINE void receive_return_credit(struct conn *conn)
 {
 	transmit_control(conn, &(struct frame){ FRAME_CREDIT, 0, { conn->credit_owed } });
@@ -18,7 +40,7 @@ static void answer(struct conn *conn, uint64_t id, enum finish_code code)
 void receive_finish(struct conn *conn, struct request *request)
 {
 	answer(conn, request->transfer.id, FINISH_RECEIVED);
-	receive_complete(conn->lane, request);
+	receive_complete(conn, request);
 }
 
 /* The message's id, if it has one, is in the inbound table. */
@@ -83,8 +105,7 @@ static void take_message(struct request *request, struct message *message)
 
 	if (unlikely(message->error)) {
 		receive_describe(request, conn->peer, incoming.envelope.tag, 0);
-		request_fail(conn->lane, request, message->error,
-			     message->error == conn->error ? conn->reason : NULL);
+		fail_matched(conn, request, message->error);
 		message_drop(message);
 		return;
 	}
@@ -204,14 +225,14 @@ NOINLINE int receive_slowly(struct conn *conn, const struct incoming *incoming,
 }
 
 /* The sender no longer waits for an answer. A message that is here whole can still be received. */
-static void orphan(struct conn *conn, struct transfer *transfer, int error, struct reason *reason)
+static void orphan(struct conn *conn, struct transfer *transfer, int error)
 {
 	struct request *request = transfer->request;
 	struct message *message = transfer->message;
 
 	transfers_forget(&conn->inbound, transfer);
 	if (request)
-		request_fail(conn->lane, request, error, reason);
+		fail_matched(conn, request, error);
 	if (message) {
 		message->id = 0;
 		message->error = message->has_payload ? 0 : error;
@@ -224,7 +245,7 @@ void receive_on_cancel(struct conn *conn, uint64_t id)
 	struct message *message = transfer ? transfer->message : NULL;
 
 	if (transfer)
-		orphan(conn, transfer, -ECONNABORTED, NULL);
+		orphan(conn, transfer, -ECONNABORTED);
 	if (message && !message->handle)
 		message_drop(message);
 }
@@ -234,7 +255,7 @@ void receive_fail_inbound(struct conn *conn)
 {
 	for (uint32_t i = 0; conn->inbound.count; i++) {
 		if (conn->inbound.entries[i].id)
-			orphan(conn, &conn->inbound.entries[i], conn->error, conn->reason);
+			orphan(conn, &conn->inbound.entries[i], conn->error);
 	}
 }
 
@@ -250,28 +271,29 @@ void receive_cancel(struct request *request)
 }
 
 struct verdict {
-	bool everyone;
 	int peer;
-	int error;
-	struct reason *reason;
+	const struct conn *lost; /* NULL cancels every receive */
 };
 
 static void fail_if_named(struct keyed_node *node, void *arg)
 {
 	struct request *request = container_of(node, struct request, posted.node);
-	struct endpoint *endpoint = request->endpoint;
 	const struct verdict *verdict = arg;
+	const struct conn *lost = verdict->lost;
 
-	if (!verdict->everyone && request->peer != verdict->peer)
-		return;
-	matcher_unpost(&endpoint->matcher, &request->posted);
-	request_fail(endpoint->lane, request, verdict->error, verdict->reason);
+	if (!lost) {
+		receive_cancel(request);
+	} else if (request->peer == verdict->peer) {
+		matcher_unpost(&request->endpoint->matcher, &request->posted);
+		request->peer = lost->peer;
+		request_fail(lost->lane, request, lost->error, lost->reason);
+	}
 }
 
-void receive_fail_posted(struct endpoint *endpoint, int peer, int error, struct reason *reason)
+void receive_fail_posted(struct endpoint *endpoint, int peer, const struct conn *lost)
 {
 	keyed_queue_visit(&endpoint->matcher.posted, fail_if_named,
-			  &(struct verdict){ false, peer, error, reason });
+			  &(struct verdict){ peer, lost });
 }
 
 static void refuse_inbound(struct conn *conn)
@@ -283,14 +305,13 @@ static void refuse_inbound(struct conn *conn)
 			continue;
 		transmit_control(conn,
 				 &(struct frame){ FRAME_FINISH, FINISH_CLOSED, { transfer->id } });
-		orphan(conn, transfer, -ECANCELED, NULL);
+		orphan(conn, transfer, -ECANCELED);
 	}
 }
 
 void receive_close(struct endpoint *endpoint)
 {
-	keyed_queue_visit(&endpoint->matcher.posted, fail_if_named,
-			  &(struct verdict){ .everyone = true, .error = -ECANCELED });
+	keyed_queue_visit(&endpoint->matcher.posted, fail_if_named, &(struct verdict){ 0 });
 	for (int peer = 0; peer < endpoint->size; peer++) {
 		if (endpoint->peers[peer].conn)
 			refuse_inbound(endpoint->peers[peer].conn);

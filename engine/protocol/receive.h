@@ -62,9 +62,14 @@ static ALWAYS_INLINE void receive_describe(struct request *request, int32_t peer
 	request->message_length = length;
 }
 
-static ALWAYS_INLINE void receive_complete(struct lane *lane, struct request *request)
+void receive_fail_truncated(struct conn *conn, struct request *request);
+
+static ALWAYS_INLINE void receive_complete(struct conn *conn, struct request *request)
 {
-	request_complete(lane, request, request->length < request->message_length ? -EMSGSIZE : 0);
+	if (unlikely(request->length < request->message_length))
+		receive_fail_truncated(conn, request);
+	else
+		request_complete(conn->lane, request, 0);
 }
 
 static ALWAYS_INLINE void receive_copy(struct conn *conn, struct request *request, uint64_t tag,
@@ -72,7 +77,7 @@ static ALWAYS_INLINE void receive_copy(struct conn *conn, struct request *reques
 {
 	receive_describe(request, conn->peer, tag, length);
 	buffer_write(&request->buffer, 0, payload, request->length);
-	receive_complete(conn->lane, request);
+	receive_complete(conn, request);
 	receive_free_credit(conn, length);
 }
 
@@ -124,8 +129,8 @@ void receive_finish(struct conn *conn, struct request *request);
 uint64_t receive_claim(struct endpoint *endpoint, struct message *message);
 
 void receive_cancel(struct request *request);
-/* Fails the posted receives that name `peer`, which may be ANY_PEER. */
-void receive_fail_posted(struct endpoint *endpoint, int peer, int error, struct reason *reason);
+/* Fails the posted receives that name `peer`, which may be ANY_PEER, for a lost connection. */
+void receive_fail_posted(struct endpoint *endpoint, int peer, const struct conn *lost);
 /* The peer has gone: fails the transfers that were under way, and marks those only announced. */
 void receive_fail_inbound(struct conn *conn);
 /* The endpoint is closing: cancels every receive and drops every message. */

@@ -3,7 +3,7 @@
 #include "engine/protocol/bulk.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <inttypes.h>
 
 enum {
 	SENDS_PER_POLL = 1024
@@ -11,11 +11,12 @@ enum {
 
 static void set_pending(struct conn *conn, uint32_t pending)
 {
-	bool congested = pending >= TRANSFERS_MAX;
+	struct peer *peer = &conn->endpoint->peers[conn->peer];
+	bool half_full = pending >= PENDING_SENDS_MAX / 2;
 
-	if (congested != (conn->pending_sends >= TRANSFERS_MAX))
-		atomic_store_explicit(&conn->endpoint->peers[conn->peer].congested, congested,
-				      memory_order_relaxed);
+	if (half_full != (conn->pending_sends >= PENDING_SENDS_MAX / 2))
+		atomic_store_explicit(&peer->half_full, half_full, memory_order_relaxed);
+	atomic_store_explicit(&peer->sends_pending, pending, memory_order_relaxed);
 	conn->pending_sends = pending;
 	if (!pending && conn->closed_here && conn->state != CONN_DEAD)
 		conn_schedule(conn);
@@ -103,7 +104,10 @@ NOINLINE void send_enqueue(struct request *request)
 	request->stage = STAGE_QUEUED;
 	list_append(&conn->queue, &request->node);
 	set_pending(conn, conn->pending_sends + 1);
-	send_queued(conn);
+	if (bulk_is_waiting(conn))
+		conn_schedule(conn);
+	else
+		send_queued(conn);
 }
 
 int send_on_accept(struct conn *conn, uint64_t id, uint64_t wanted)
@@ -133,18 +137,6 @@ static void withdraw(struct conn *conn, struct request *request, bool received)
 	set_pending(conn, conn->pending_sends - 1);
 }
 
-static void fail_as_closed(struct conn *conn, struct request *request)
-{
-	char name[CONN_NAME_MAX], text[LOG_LINE_MAX];
-	struct reason *reason;
-
-	snprintf(text, sizeof(text), "%s closed the connection without receiving the message",
-		 conn_name(conn, name));
-	reason = reason_new(text);
-	request_fail(conn->lane, request, -EPIPE, reason);
-	reason_put(reason);
-}
-
 int send_on_finish(struct conn *conn, uint64_t id, uint32_t code)
 {
 	struct transfer *transfer = transfers_find(&conn->outbound, id);
@@ -156,9 +148,12 @@ int send_on_finish(struct conn *conn, uint64_t id, uint32_t code)
 	if (code == FINISH_RECEIVED)
 		request_complete(conn->lane, request, 0);
 	else if (code == FINISH_CLOSED)
-		fail_as_closed(conn, request);
+		conn_fail_request(conn, request, -EPIPE,
+				  "closed the connection without receiving the message");
 	else
-		request_fail(conn->lane, request, -ECONNABORTED, NULL);
+		conn_fail_request(conn, request, -ECONNABORTED,
+				  "cancelled its receive of the message with tag %" PRIu64,
+				  request->tag);
 	return 0;
 }
 

@@ -6,7 +6,8 @@
  * send to itself. Two ranks connect when either first names the other.
  *
  * A receive from WEFT_ANY_SOURCE fails if a connected rank dies while it is pending, or once every
- * other rank has gone. Errors, options and limits are those of the raw interface (raw.h).
+ * other rank has gone; `status.peer` then names the rank. Errors, options and limits are those of
+ * the raw interface (raw.h).
  */
 #ifndef WEFT_COMM_H
 #define WEFT_COMM_H

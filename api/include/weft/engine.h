@@ -53,7 +53,8 @@ struct weft_lane_info {
 };
 #define WEFT_LANE_INFO_INIT WEFT_OPTIONS_INIT(weft_lane_info)
 
-WEFT_API int weft_lane_info(struct weft_engine *engine, int lane, struct weft_lane_info *info);
+WEFT_API int weft_engine_lane_info(struct weft_engine *engine, int lane,
+				   struct weft_lane_info *info);
 
 /** Returns the lane that the caller is running on, or -ENOENT outside callbacks and pollers. */
 WEFT_API int weft_lane_current(void);

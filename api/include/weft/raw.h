@@ -33,9 +33,9 @@ struct weft_listen_options {
 /**
  * Listen for connections.
  *
- * @param address "host:port". The host "*" means every interface, and port 0 any port that
- *                `tcp.port_range` allows. With NULL the listener shares the engine's port, and
- *                admits only peers that hold its address, which carries a random token.
+ * @param address "host:port". The host "*" means every interface that `tcp.interfaces` allows, and
+ * port 0 any port that `tcp.port_range` allows. With NULL the listener shares the engine's port,
+ * and admits only peers that hold its address, which carries a random token.
  *
  * @retval -EADDRINUSE    The port, or every port of the range, is taken.
  * @retval -EADDRNOTAVAIL The host is not this machine's, or no interface fits `tcp.interfaces`.

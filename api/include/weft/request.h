@@ -78,7 +78,7 @@ WEFT_API int weft_test(struct weft_request **request, struct weft_status *status
 /**
  * Check many requests without blocking, skipping NULL entries. Finished ones, failed or not, are
  * freed and set to NULL. Their positions, ascending, are packed into `indices`, and their outcomes
- * into `statuses`; both need room for `count`.
+ * into `statuses` (optional); both need room for `count`.
  *
  * @return How many finished. After -EBADF nothing has been freed.
  */

@@ -1,0 +1,147 @@
+/* One thread at a time is inside a lane, and one thread's work keeps its order across both ways in.
+ */
+#include "engine/engine.h"
+#include "test/unit/engine/support.h"
+
+#include <sched.h>
+
+enum {
+	THREADS = 4,
+	HANDOVERS = 3000,
+	ITEMS = 20000
+};
+
+struct contest {
+	struct lane *lane;
+	atomic_uint intruders, handovers;
+	/* Deliberately plain: only the lease orders these. */
+	struct caller *volatile occupant;
+	struct caller *previous;
+	unsigned int next_item[THREADS];
+	unsigned int out_of_order;
+};
+
+struct contender {
+	struct contest *contest;
+	unsigned int number;
+	struct item {
+		struct contender *contender;
+		unsigned int sequence;
+	} items[ITEMS];
+};
+
+static void *fight_for_the_lane(void *arg)
+{
+	struct contest *contest = ((struct contender *)arg)->contest;
+	struct caller *self = caller_self();
+
+	for (unsigned int turn = 0; contest->handovers < HANDOVERS; turn++) {
+		/* Taking, unlike borrowing, does not watch first, so it often races with an entry.
+		 */
+		if (!lease_enter(self, contest->lane) && !lease_take(self, contest->lane)) {
+			sched_yield();
+			continue;
+		}
+		contest->occupant = self;
+		contest->handovers += contest->previous != self;
+		contest->previous = self;
+		for (unsigned int i = 0; i < turn % 8; i++)
+			cpu_relax();
+		contest->intruders += contest->occupant != self;
+		lease_leave(self);
+		if (turn % 64 == 0)
+			sched_yield();
+	}
+	return NULL;
+}
+
+static int note_item(struct lane *lane, void *arg)
+{
+	struct item *item = arg;
+	struct contest *contest = item->contender->contest;
+
+	contest->out_of_order += contest->next_item[item->contender->number]++ != item->sequence;
+	return 0;
+}
+
+static void *mix_inbox_and_direct_calls(void *arg)
+{
+	struct contender *contender = arg;
+	struct caller *self = caller_self();
+
+	for (unsigned int i = 0; i < ITEMS; i++) {
+		struct item *item = &contender->items[i];
+		bool waits = i % 7 == 0 || i == ITEMS - 1;
+
+		*item = (struct item){ contender, i };
+		if ((waits ? lane_call : lane_call_later)(self, contender->contest->lane, note_item,
+							  item))
+			contender->contest->intruders++;
+	}
+	return NULL;
+}
+
+static struct contest *run_contest(const char *poll, void *(*run)(void *))
+{
+	static struct contender contenders[THREADS];
+	static struct contest contest;
+	struct weft_engine *opaque = open_engine(poll, "shm");
+	struct engine *engine = engine_get(to_handle(opaque));
+	pthread_t threads[THREADS];
+
+	memset(&contest, 0, sizeof(contest));
+	contest.lane = engine->lanes[0];
+	for (unsigned int i = 0; i < THREADS; i++) {
+		contenders[i].contest = &contest;
+		contenders[i].number = i;
+		assert_int_equal(pthread_create(&threads[i], NULL, run, &contenders[i]), 0);
+	}
+	for (unsigned int i = 0; i < THREADS; i++)
+		assert_int_equal(pthread_join(threads[i], NULL), 0);
+	engine_put(engine);
+	assert_int_equal(weft_engine_close(opaque), 0);
+	return &contest;
+}
+
+static void takers_exclude_the_holder(void **state)
+{
+	assert_int_equal(run_contest("manual", fight_for_the_lane)->intruders, 0);
+}
+
+static void order_holds_in_every_poll_mode(void **state)
+{
+	static const char *const modes[] = { "adaptive", "busy", "manual" };
+
+	for (size_t mode = 0; mode < ARRAY_SIZE(modes); mode++) {
+		struct contest *contest = run_contest(modes[mode], mix_inbox_and_direct_calls);
+
+		assert_int_equal(contest->intruders, 0);
+		assert_int_equal(contest->out_of_order, 0);
+		for (unsigned int i = 0; i < THREADS; i++)
+			assert_int_equal(contest->next_item[i], ITEMS);
+	}
+}
+
+static int go_without_membarrier(void **state)
+{
+	fence_setup();
+	atomic_store(&fence_has_membarrier, false);
+	return 0;
+}
+
+static void takers_exclude_the_holder_without_membarrier(void **state)
+{
+	takers_exclude_the_holder(state);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(takers_exclude_the_holder),
+		cmocka_unit_test(order_holds_in_every_poll_mode),
+		cmocka_unit_test_setup(takers_exclude_the_holder_without_membarrier,
+				       go_without_membarrier),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
