@@ -227,21 +227,23 @@ int engine_open(struct caller *self, const struct settings *settings, uint64_t *
 	return rc;
 }
 
-/* Each connection gives up by itself after peer_timeout. */
-static void linger(struct caller *self, struct engine *engine, uint64_t deadline)
+/* Each connection gives up by itself after peer_timeout. `orphan` is a lane that has lost its
+ * thread. */
+static void linger(struct caller *self, struct engine *engine, struct lane *orphan,
+		   uint64_t deadline)
 {
 	while (setup_has_endpoints(&engine->setup) && clock_now() < deadline) {
-		struct lane *inside = caller_lane(self);
 		int work = 0;
 
-		if (inside) /* exit() from a callback: nobody else can drive this lane */
-			work = lane_advance(inside);
-		else if (engine->setup.manual_engine)
-			work = step(self, engine);
+		if (orphan && lease_take(self, orphan)) {
+			atomic_store(&orphan->service_due, true);
+			work = lane_advance(orphan);
+			lease_leave(self);
+		}
+		if (engine->setup.manual_engine)
+			work += step(self, engine);
 		else
 			lease_return_all(self);
-		if (inside)
-			atomic_store(&inside->service_due, true);
 		if (!work)
 			fd_sleep(-1, -1, clock_now() + LINGER_NAP);
 	}
@@ -252,7 +254,6 @@ static struct engine *drop_open(struct engine *engine)
 {
 	if (--engine->opens)
 		return NULL;
-	list_remove(&engine->node);
 	if (engine == shared_engine)
 		shared_engine = NULL;
 	return handle_revoke(engine->handle, HANDLE_ENGINE);
@@ -275,7 +276,11 @@ int engine_close(struct caller *self, uint64_t handle)
 
 	if (closing) {
 		setup_close(&closing->setup);
-		linger(self, closing, NEVER);
+		linger(self, closing, NULL, NEVER);
+		/* Listed until now, so that an exit meanwhile lingers for it too. */
+		pthread_mutex_lock(&engines_lock);
+		list_remove(&closing->node);
+		pthread_mutex_unlock(&engines_lock);
 		dismantle(self, closing);
 	}
 	return engine ? 0 : -EBADF;
@@ -312,6 +317,8 @@ __attribute__((destructor)) static void linger_at_exit(void)
 	if ((inside && !inside->in_user_code) || !lock_at_exit(&engines_lock))
 		return;
 	atomic_store(&process_is_exiting, true);
+	if (inside) /* exit() in a callback, which will not return */
+		lease_leave(self);
 	self = list_is_empty(&engines) ? NULL : caller_self();
 	list_for_each(node, &engines) {
 		struct engine *engine = container_of(node, struct engine, node);
@@ -325,7 +332,7 @@ __attribute__((destructor)) static void linger_at_exit(void)
 		struct engine *engine = container_of(node, struct engine, node);
 
 		if (self)
-			linger(self, engine,
+			linger(self, engine, inside,
 			       start_time + engine->settings.engine.peer_timeout + EXIT_MARGIN);
 	}
 	pthread_mutex_unlock(&engines_lock);

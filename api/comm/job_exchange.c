@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -23,7 +24,8 @@ enum {
 enum {
 	SIZE_AT = 4,
 	ADDRESS_AT = 8,
-	MISSING_NAMED = 16
+	MISSING_NAMED = 16,
+	LOOK_UP_MS = 100
 };
 
 /* Rank 0 has the same deadline, and its refusal names the missing ranks, so wait a little for it.
@@ -35,6 +37,7 @@ struct member {
 	struct weft_conn *conn;
 	struct weft_request *reply;
 	int rank; /* -1 until its roll is in */
+	bool gone;
 	char roll[ADDRESS_AT + WEFT_ADDRESS_MAX];
 };
 
@@ -83,7 +86,7 @@ static int take_roll(struct assembly *assembly, const struct weft_status *status
 	struct member *member = status->user_data;
 	uint32_t rank = load32(member->roll), size = load32(member->roll + SIZE_AT);
 
-	if (status->error || status->length <= ADDRESS_AT)
+	if (member->gone || status->error || status->length <= ADDRESS_AT)
 		return 0; /* not a rank, or one that has gone again */
 	if (size != (uint32_t)assembly->job->size || rank >= size)
 		return fail(-EINVAL, "rank %u has WEFT_SIZE=%u, and rank 0 has %d", rank, size,
@@ -103,7 +106,8 @@ static int take_roll(struct assembly *assembly, const struct weft_status *status
 static void take_departure(struct assembly *assembly, const struct weft_conn *conn)
 {
 	for (struct member *member = assembly->members; member; member = member->next) {
-		if (member->conn == conn && member->rank >= 0) {
+		member->gone |= member->conn == conn;
+		if (member->gone && member->rank >= 0) {
 			assembly->addresses[member->rank] = NULL;
 			assembly->present--;
 			member->rank = -1;
@@ -129,17 +133,19 @@ static int explain_missing(const struct assembly *assembly)
 		    clock_seconds(assembly->job->timeout));
 }
 
-static int gather(struct assembly *assembly)
+static int gather(struct assembly *assembly, struct weft_listener *listener)
 {
 	uint64_t deadline = clock_now() + assembly->job->timeout;
 	int rc = 0;
 
 	while (rc >= 0 && assembly->present < assembly->job->size) {
-		struct weft_event event;
+		struct weft_event event = { 0 };
+		int left_ms = milliseconds_until(deadline);
 
-		rc = weft_cq_read(assembly->cq, &event, 1, milliseconds_until(deadline));
-		if (rc <= 0)
-			return rc < 0 ? rc : explain_missing(assembly);
+		rc = weft_cq_read(assembly->cq, &event, 1,
+				  left_ms < LOOK_UP_MS ? left_ms : LOOK_UP_MS);
+		if (rc == 0) /* the listener goes if another thread closes the engine */
+			rc = left_ms ? weft_listener_port(listener) : explain_missing(assembly);
 		if (event.type == WEFT_EVENT_ACCEPT)
 			rc = admit(assembly, event.conn);
 		else if (event.type == WEFT_EVENT_COMPLETION)
@@ -204,7 +210,7 @@ static int serve(struct weft_engine *engine, struct assembly *assembly, struct a
 	rc = weft_listen(engine, assembly->job->root, &options, &listener);
 	if (rc < 0)
 		return fail(rc, "rank 0 cannot listen at WEFT_ROOT: %s", failure_text());
-	rc = gather(assembly);
+	rc = gather(assembly, listener);
 	if (rc == 0)
 		rc = build_table(table, assembly->job->size, &length);
 	memcpy(problem, failure_text(), sizeof(problem));

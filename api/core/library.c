@@ -20,6 +20,16 @@ static struct handler {
 } handlers[2];
 static unsigned int current_handler;
 
+static void reset_lock_in_child(void)
+{
+	pthread_mutex_init(&handler_lock, NULL);
+}
+
+__attribute__((constructor)) static void register_fork_hook(void)
+{
+	pthread_atfork(NULL, NULL, reset_lock_in_child);
+}
+
 static void forward(enum log_level level, const char *line, void *arg)
 {
 	const struct handler *handler = arg;

@@ -23,6 +23,10 @@ static void retire_at_thread_exit(void *arg)
 {
 	struct caller *self = arg;
 
+	if (caller_lane(self)) { /* pthread_exit() in a callback */
+		caller_lane(self)->in_user_code = false;
+		lease_leave(self);
+	}
 	lease_return_all(self);
 	request_cache_flush(self);
 	self->unflushed = NULL;

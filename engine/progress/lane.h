@@ -69,6 +69,7 @@ struct lane {
 	bool short_of_cpu; /* driven by a progress thread that competes with the application */
 	_Atomic uint64_t
 		polls; /* read by the progress thread, to see whether a borrower is there */
+	_Atomic uint64_t running_poller; /* its handle, or 0 */
 	unsigned int source_count, hot_count, hot_cost;
 	uint64_t next_sweep, last_tick, tick_period;
 	struct list tickers;

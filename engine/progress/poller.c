@@ -1,10 +1,14 @@
 #include "engine/progress/poller.h"
 
+#include "engine/base/clock.h"
+#include "engine/base/fd.h"
 #include "engine/progress/lease.h"
 #include "engine/progress/wait.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+#define REMOVAL_NAP (50 * MICROSECOND)
 
 struct poller {
 	struct list node;
@@ -70,6 +74,9 @@ int poller_remove(struct caller *self, uint64_t handle)
 	struct lane *lane = handle_lane(handle, HANDLE_POLLER);
 	int rc = lane ? lane_call(self, lane, remove_on_lane, &handle) : -EBADF;
 
+	/* A poller that calls in drains the inbox, so it may have carried out its own removal. */
+	while (rc == 0 && !caller_lane(self) && atomic_load(&lane->running_poller) == handle)
+		fd_sleep(-1, -1, clock_now() + REMOVAL_NAP);
 	return rc == -EBADF ? handle_refuse(HANDLE_POLLER) : rc;
 }
 
@@ -87,7 +94,11 @@ int pollers_run(struct lane *lane)
 			destroy(poller);
 			lease_allow(lane);
 		} else if (user_code_may_run()) {
+			atomic_store_explicit(&lane->running_poller, poller->handle,
+					      memory_order_release);
 			work += poller->poll(poller->arg) > 0;
+			/* Pairs with the load in poller_remove(). */
+			atomic_store_explicit(&lane->running_poller, 0, memory_order_release);
 		}
 	}
 	return work;

@@ -96,7 +96,7 @@ static bool should_retry(struct dial *dial, uint64_t now)
 	if (dial->error == -EALREADY) {
 		if (!dial->crossed_deadline)
 			dial->crossed_deadline = dial->round_deadline;
-		return now < dial->crossed_deadline;
+		return now < max_u64(dial->crossed_deadline, dial->party->retry_until);
 	}
 	if (dial->error == -ECONNRESET && dial->hangups++ < HANGUPS_FORGIVEN)
 		return true;
@@ -193,6 +193,12 @@ static void start_round(struct dial *dial)
 	const struct setup *setup = dial->job.setup;
 	int rc = 0;
 
+	/* An event can hand out a communicator while it is still learning where the ranks are. */
+	if (!dial->contact->address) {
+		job_set_deadline(&dial->job, clock_now() + SHORTEST_PAUSE);
+		return;
+	}
+	address_parse(&dial->address, dial->contact->address);
 	dial->error = 0;
 	dial->next_target = 0;
 	dial->round_deadline = clock_now() + setup->settings->engine.peer_timeout;
@@ -311,7 +317,6 @@ int dial_start(struct party *party, int peer)
 	dial->report = report;
 	dial->peer = peer;
 	dial->suitor.fd = -1;
-	address_parse(&dial->address, dial->contact->address);
 	/* The first round too starts on set-up's thread, so a lane that asks makes no slow call. */
 	job_start(&dial->job, party->setup, &dial_ops, party);
 	job_set_deadline(&dial->job, 0);

@@ -100,6 +100,10 @@ static bool find_listener(struct greeter *greeter)
 		return reject(greeter, REJECT_STALE,
 			      "the address was given out by another process, which has probably "
 			      "restarted; get its new address");
+	/* The port is open only for links that have yet to join. */
+	if (list_is_empty(&greeter->port->listeners) &&
+	    greeter->port != greeter->job.setup->shared_port)
+		return reject(greeter, REJECT_OTHER, "nothing listens there any more");
 	list_for_each(node, &greeter->port->listeners) {
 		struct listener *listener = container_of(node, struct listener, node);
 

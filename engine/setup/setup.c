@@ -117,10 +117,12 @@ static void reclaim(struct setup *setup)
 
 	list_move_all(&retired, &setup->retired);
 	setup->reclaim_at = NEVER;
+	setup->reclaimers++;
 	pthread_mutex_unlock(&setup->lock);
 	rcu_wait_for_readers();
 	party_dispose_all(&retired);
 	pthread_mutex_lock(&setup->lock);
+	setup->reclaimers--;
 }
 
 /* Returns the work done, and when there will be more at the latest. */
@@ -259,7 +261,10 @@ void setup_stop(struct setup *setup)
 	port_close_all(setup);
 	fd_close(&setup->epoll_fd);
 	fd_close(&setup->wake_fd);
-	reclaim(setup);
+	/* A thread that steps the engine may still be about to hand endpoints to the lanes. */
+	do
+		reclaim(setup);
+	while (setup->reclaimers);
 	pthread_mutex_unlock(&setup->lock);
 }
 

@@ -55,6 +55,7 @@ struct setup {
 	struct list parties;
 	struct list retired; /* parties that wait for a grace period */
 	uint64_t reclaim_at;
+	unsigned int reclaimers; /* threads that are in a grace period, without the lock */
 	unsigned int lane_load[LANES_MAX];
 };
 

@@ -50,6 +50,9 @@ WEFT_API int weft_comm_open(struct weft_engine *engine, const struct weft_comm_o
  * Join a job whose ranks listen at known addresses, each "host:port". This rank listens at
  * `addresses[rank]`, and the call returns without waiting for the others. A rank that is not there
  * yet is retried until `start_timeout` has passed since this call.
+ *
+ * A list may serve a second communicator once every rank has closed the first; until then, a send
+ * could still reach the old one. Giving each its own token turns that mistake into -EACCES.
  */
 WEFT_API int weft_comm_open_list(struct weft_engine *engine, int rank, int size,
 				 const char *const *addresses,

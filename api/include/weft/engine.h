@@ -3,6 +3,9 @@
  *
  * Callbacks, pollers and lane calls run on whichever thread drives the lane, one at a time. They
  * may post, test, probe, cancel and close. A call that would block returns -EDEADLK there.
+ *
+ * Posting and testing never wait for one. Probes, info calls, weft_conn_wait(), cancels, closes and
+ * weft_poller_remove() do, so make none of those while holding a lock that a callback takes.
  */
 #ifndef WEFT_ENGINE_H
 #define WEFT_ENGINE_H
@@ -75,7 +78,8 @@ WEFT_API int weft_poller_add(struct weft_engine *engine, int lane, int (*poll)(v
 			     void *arg, struct weft_poller **poller);
 
 /**
- * Stop a poller; it may stop itself. Once this returns 0, it is not called again.
+ * Stop a poller; it may stop itself. Once this returns 0, it is not called again, and, unless it
+ * stopped itself, no longer running.
  *
  * @retval -EDEADLK Called from a callback on another lane; the poller still runs.
  */

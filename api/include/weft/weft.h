@@ -18,7 +18,8 @@
  * must never be dereferenced or freed.
  *
  * Threads. Any thread may call any function at any time, unless its description says otherwise.
- * The operations that one thread posts start in the order it posted them.
+ * The operations that one thread posts start in the order it posted them. A thread must not be
+ * cancelled (pthread_cancel) while it is in a call.
  *
  * Options. An options or info struct starts with its own size, so that it can grow. Start from
  * its _INIT macro. A NULL options pointer means the defaults. Options that this library does not
