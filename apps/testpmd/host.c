@@ -41,7 +41,8 @@ static void describe_engine(struct host *host, struct weft_config *config)
 	for (int lane = 0; lane < host->lanes; lane++) {
 		struct weft_lane_info info = WEFT_LANE_INFO_INIT;
 
-		host->cpus[lane] = weft_lane_info(host->engine, lane, &info) == 0 ? info.cpu : -1;
+		host->cpus[lane] =
+			weft_engine_lane_info(host->engine, lane, &info) == 0 ? info.cpu : -1;
 	}
 }
 

@@ -24,7 +24,7 @@ int main()
 	static const weft_comm_options comm = WEFT_COMM_OPTIONS_INIT;
 	const weft_connect_options connect = WEFT_CONNECT_OPTIONS_INIT;
 	const weft_listen_options listen = WEFT_LISTEN_OPTIONS_INIT;
-	const struct weft_lane_info lane = WEFT_LANE_INFO_INIT;
+	const weft_lane_info lane = WEFT_LANE_INFO_INIT;
 	const weft_peer_info peer = WEFT_PEER_INFO_INIT;
 	weft_config_key key = WEFT_CONFIG_KEY_INIT;
 	const Holder holder{};

@@ -15,7 +15,7 @@ test('testpmd_parts',
 foreach standard : ['11', '14', '17', '20']
   test('headers_in_cpp' + standard,
     executable('headers_in_cpp' + standard, 'headers_in_cpp.cpp',
-      cpp_args: ['-Wpedantic', '-Wold-style-cast'],
+      cpp_args: ['-Wpedantic', '-Wshadow', '-Wold-style-cast'],
       override_options: ['cpp_std=c++' + standard],
       dependencies: weft,
     ),
