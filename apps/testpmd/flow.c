@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-	AGREEMENT_SECONDS = 30
+	AGREEMENT_SECONDS = 60
 };
 
 static int rest(struct flow *flow)
@@ -50,7 +50,7 @@ int flow_poll_agreement(struct flow *flow)
 {
 	int rc = control_poll(&flow->control);
 
-	if (rc == 0 && now_ns() - flow->created_at > AGREEMENT_SECONDS * SECOND)
+	if (rc == 0 && now_ns() - flow->agreeing_since > AGREEMENT_SECONDS * SECOND)
 		flow_fail(flow, "%s agreed on no workload in %d s; is it weft-testpmd?",
 			  flow->peer.address, AGREEMENT_SECONDS);
 	return rc;
@@ -91,7 +91,7 @@ void flow_start(struct flow *flow, flow_step phase)
 	int rc = weft_conn_info(flow->conn, &flow->peer);
 
 	flow->phase = phase;
-	flow->created_at = now_ns();
+	flow->agreeing_since = now_ns();
 	if (rc == 0)
 		rc = weft_poller_add(flow->host->engine, (int)flow->peer.lane, poll_flow, flow,
 				     &flow->poller);

@@ -47,7 +47,7 @@ struct flow {
 	struct weft_peer_info peer;
 	int peer_cpu;
 	struct control control;
-	uint64_t created_at, started_at, ended_at; /* 0 until then */
+	uint64_t agreeing_since, started_at, ended_at; /* 0 until then */
 	char failure[ERROR_TEXT_MAX];
 	struct flow *next;
 	struct histogram round_trips;

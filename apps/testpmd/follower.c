@@ -81,8 +81,11 @@ static int refuse(struct flow *flow, enum verdict verdict)
 
 static int agree(struct flow *flow)
 {
-	int rc = side_of(flow)->start ? side_of(flow)->start(flow) : 0;
+	int rc;
 
+	if (!slots_touch_some(&flow->slots))
+		return 1;
+	rc = side_of(flow)->start ? side_of(flow)->start(flow) : 0;
 	if (rc == 0)
 		rc = control_expect(&flow->control, flow->conn, TAG_END);
 	if (rc == 0)
@@ -100,7 +103,10 @@ static int await_workload(struct flow *flow)
 	verdict = workload_decode(&flow->control.received, &flow->workload);
 	if (verdict == VERDICT_ACCEPTED && !forward_allocate(flow, side_of(flow)))
 		verdict = VERDICT_NO_MEMORY;
-	return verdict == VERDICT_ACCEPTED ? agree(flow) : refuse(flow, verdict);
+	if (verdict != VERDICT_ACCEPTED)
+		return refuse(flow, verdict);
+	flow->phase = agree;
+	return 1;
 }
 
 static int expect_workload(struct flow *flow)

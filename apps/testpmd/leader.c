@@ -74,15 +74,24 @@ static int offer_workload(struct flow *flow)
 {
 	struct control_message offer = workload_encode(&flow->workload);
 
+	if (!slots_touch_some(&flow->slots))
+		return 1;
+	flow->agreeing_since = now_ns();
+	return ask(flow, TAG_WORKLOAD, &offer, TAG_ANSWER, await_answer);
+}
+
+static int allocate(struct flow *flow)
+{
 	if (!forward_allocate(flow, side_of(flow)))
 		return flow_fail(flow, "cannot run the workload: %s",
 				 verdict_text(VERDICT_NO_MEMORY));
-	return ask(flow, TAG_WORKLOAD, &offer, TAG_ANSWER, await_answer);
+	flow->phase = offer_workload;
+	return 1;
 }
 
 void leader_start(struct flow *flow, const struct workload *workload, uint64_t limit)
 {
 	flow->workload = *workload;
 	flow->limit = limit;
-	flow_start(flow, offer_workload);
+	flow_start(flow, allocate);
 }

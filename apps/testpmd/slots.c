@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-	BUFFER_ALIGNMENT = 4096
+	BUFFER_ALIGNMENT = 4096,
+	TOUCH_BYTES = 1 << 20,
 };
 
 static _Atomic uint64_t process_bytes;
@@ -38,9 +39,17 @@ bool slots_allocate(struct slots *slots, size_t count, size_t size)
 		slots_free(slots);
 		return false;
 	}
-	/* Untouched pages would all be the kernel's one zero page, and flatter the bandwidth. */
-	memset(slots->buffers, 0x5a, bytes);
 	return true;
+}
+
+bool slots_touch_some(struct slots *slots)
+{
+	size_t left = buffer_bytes(slots) - slots->touched_bytes;
+	size_t bytes = smaller(left, TOUCH_BYTES);
+
+	memset(slots->buffers + slots->touched_bytes, 0x5a, bytes);
+	slots->touched_bytes += bytes;
+	return bytes == left;
 }
 
 void slots_free(struct slots *slots)

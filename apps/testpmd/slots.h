@@ -13,10 +13,18 @@ struct slots {
 	size_t stride;
 	size_t count;
 	size_t next;
+	size_t touched_bytes;
 };
 
-/* Touches every page. Fails without memory, or past PROCESS_BYTES_MAX. */
+/* Fails without memory, or past PROCESS_BYTES_MAX. */
 bool slots_allocate(struct slots *slots, size_t count, size_t size);
+
+/*
+ * Writes to a few more pages, and returns true once it has written to all. Untouched pages would
+ * all be the kernel's one zero page, and flatter the bandwidth. Touching gigabytes in one go could
+ * keep the lane silent for longer than `peer_timeout`.
+ */
+bool slots_touch_some(struct slots *slots);
 
 /* The requests must have completed. */
 void slots_free(struct slots *slots);
