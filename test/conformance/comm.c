@@ -281,3 +281,39 @@ CASE(any_source_fails_once_every_other_rank_has_left, .ranks = 3)
 	CHECK_EQ(outcome(&wild), -EPIPE);
 	CHECK_EQ(weft_recv(comm, NULL, 0, WEFT_ANY_SOURCE, TAG, NULL), -EPIPE);
 }
+
+CASE(one_job_can_follow_another_at_the_same_root, .ranks = 3, .polls = ADAPTIVE)
+{
+	struct weft_engine *engine = open_engine(NULL);
+
+	describe_job(my_rank, rank_count);
+	for (int job = 0; job < 40; job++) {
+		struct weft_comm *comm;
+
+		CHECK_OK(weft_comm_open(engine, NULL, &comm));
+		if (my_rank < 2)
+			CHECK(trades_with(comm, !my_rank));
+		CHECK_OK(weft_comm_close(comm, WEFT_CLOSE_GRACEFUL));
+	}
+}
+
+static struct weft_engine *doomed_engine;
+
+static void wait_for_ranks_or_close(int index)
+{
+	struct weft_comm *comm;
+
+	if (index == 0) {
+		CHECK_EQ(weft_comm_open(doomed_engine, NULL, &comm), -EBADF);
+		return;
+	}
+	stay_away(QUIET_MS);
+	CHECK_OK(weft_engine_close(doomed_engine));
+}
+
+CASE(closing_the_engine_ends_the_wait_for_ranks, .ranks = 1, .threaded = true)
+{
+	describe_job(0, 2);
+	CHECK_OK(try_open_engine(NULL, &doomed_engine));
+	run_threads(2, wait_for_ranks_or_close);
+}

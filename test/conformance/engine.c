@@ -1,6 +1,8 @@
 /* Opening engines, where their threads run, leases, and what an idle engine costs. */
 #include "test/harness/harness.h"
 
+#include <malloc.h>
+
 enum {
 	TAG = 1
 };
@@ -188,8 +190,11 @@ CASE(an_idle_engine_and_its_connections_cost_little, .ranks = 2, .polls = ADAPTI
 		WATCH_MS = 300
 	};
 	int64_t at_start = resident_bytes(), with_engine, cpu_before;
-	struct weft_engine *engine = open_engine(NULL);
+	struct weft_engine *engine;
 
+	/* meson sets MALLOC_PERTURB_, which makes all allocated memory resident. */
+	CHECK_EQ(mallopt(M_PERTURB, 0), 1);
+	engine = open_engine(NULL);
 	connect_pair(engine);
 	with_engine = resident_bytes();
 	CHECK_RANGE(with_engine - at_start, 0, 8 * MIB);

@@ -162,3 +162,25 @@ CASE(mixed_traffic_flows_on_the_least_credit, .ranks = 2)
 {
 	exchange((struct traffic){ .conn = open_pair(LITTLE_CREDIT), .seed = 2, .messages = 600 });
 }
+
+/* Both ends are stepped here in turn, so the count of steps is exact. */
+CASE(small_messages_do_not_starve_a_rendezvous, .ranks = 1, .polls = MANUAL)
+{
+	struct weft_engine *engine = open_engine(NULL);
+	struct weft_listener *listener = listen_as("self", engine, NULL, NULL);
+	struct weft_conn *near = connect_to(engine, look_up("self"), NULL);
+	struct weft_conn *far = accept_one(listener);
+	struct transfer receive = post_receive(far, LARGE, 1), send = post_send(near, LARGE, 1);
+	struct weft_op_options options = WEFT_OP_OPTIONS_INIT;
+
+	options.cq = open_cq(engine);
+	for (int step = 0; is_pending(&receive); step++) {
+		CHECK_RANGE(step, 0, 200);
+		for (int i = 0; i < (step ? 500 : 5000); i++) {
+			CHECK_OK(weft_conn_isend(near, NULL, 0, 2, &options, NULL));
+			CHECK_OK(weft_conn_irecv(far, NULL, 0, 2, &options, NULL));
+		}
+	}
+	CHECK(was_received(&receive, LARGE, 1));
+	CHECK(was_sent(&send));
+}

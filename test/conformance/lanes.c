@@ -248,3 +248,28 @@ CASE(connections_spread_over_the_lanes, .ranks = 2)
 	CHECK(trades_with(comm, !my_rank));
 	CHECK_EQ(comm_info(comm, !my_rank).lane, my_rank);
 }
+
+static atomic_bool lingering_poller_runs;
+
+/* Its probes drain the inbox, where the order to remove it arrives. */
+static int probe_for_a_while(void *conn)
+{
+	int64_t start = now_ms();
+
+	lingering_poller_runs = true;
+	while (now_ms() - start < QUIET_MS)
+		CHECK_EQ(weft_conn_iprobe(conn, 0, NULL, NULL), 0);
+	lingering_poller_runs = false;
+	return 0;
+}
+
+CASE(a_removed_poller_is_no_longer_running, .ranks = 2, .polls = ADAPTIVE | BUSY, .threaded = true)
+{
+	struct weft_engine *engine = open_engine(NULL);
+	struct weft_poller *poller;
+
+	CHECK_OK(weft_poller_add(engine, 0, probe_for_a_while, connect_pair(engine), &poller));
+	AWAIT(lingering_poller_runs);
+	CHECK_OK(weft_poller_remove(poller));
+	CHECK(!lingering_poller_runs);
+}

@@ -149,7 +149,7 @@ CASE(promise_1_a_dead_rank_fails_only_what_depends_on_it, .ranks = 3)
 	CHECK_EQ(weft_mprobe(comm, VICTIM, UNMATCHED_TAG, &message, NULL), -ECONNRESET);
 	CHECK_EQ(outcome(&from_victim), -ECONNRESET);
 	CHECK_EQ(outcome(&from_any), -ECONNRESET);
-	CHECK_CONTAINS(weft_last_error(), text("rank %d", VICTIM));
+	CHECK_EQ(from_any.status.peer, VICTIM);
 	CHECK_EQ(weft_ssend(comm, NULL, 0, VICTIM, UNMATCHED_TAG), -ECONNRESET);
 
 	from_any = post_receive_from(comm, WEFT_ANY_SOURCE, SMALL, WHOLE_TAG);
@@ -250,4 +250,18 @@ CASE(promise_1_a_graceful_close_gives_up_on_a_send_that_nobody_receives, .ranks 
 	check_short_timeout_since(start);
 	CHECK(!is_pending(&send));
 	CHECK(outcome(&send) < 0);
+}
+
+CASE(promise_1_a_peer_that_steps_seldom_is_alive, .ranks = 2, .polls = MANUAL, .driver = "shm")
+{
+	/* Rank 1's ticks are far shorter than the gaps between its steps. */
+	struct weft_conn *conn =
+		open_pair(my_rank ? "engine.peer_timeout=200ms" : "engine.peer_timeout=2s");
+
+	for (int step = 0; my_rank == 1 && step < 8; step++) {
+		stay_away(400);
+		step_manual_engines();
+	}
+	barrier();
+	CHECK(still_works(conn));
 }

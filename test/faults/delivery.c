@@ -1,6 +1,8 @@
 /* Promise 2: a completed send needs no further call, and survives close and a normal exit. */
 #include "test/harness/harness.h"
 
+#include <pthread.h>
+
 enum {
 	SENDER = 1,
 	MESSAGES = 400,
@@ -14,7 +16,20 @@ enum departure {
 	CLOSE_NOWAIT_THEN_EXIT,
 	CLOSE_ENGINE,
 	PLAIN_EXIT,
+	EXIT_WHILE_CLOSING,
+	EXIT_IN_CALLBACK,
 };
+
+static void *close_in_background(void *engine)
+{
+	weft_engine_close(engine);
+	return NULL;
+}
+
+static void exit_from_lane(void *unused)
+{
+	exit(EXIT_SUCCESS);
+}
 
 /* _exit() after the calls that promise to linger shows that they, and not exit(), did it. */
 static _Noreturn void depart(struct weft_engine *engine, struct weft_conn *conn,
@@ -30,6 +45,20 @@ static _Noreturn void depart(struct weft_engine *engine, struct weft_conn *conn,
 	}
 	if (departure == CLOSE_NOWAIT_THEN_EXIT)
 		CHECK_OK(weft_conn_close(conn, WEFT_CLOSE_NOWAIT));
+	if (departure == EXIT_WHILE_CLOSING) {
+		pthread_t closer;
+
+		forget_engines();
+		CHECK_OK(pthread_create(&closer, NULL, close_in_background, engine));
+		CHECK_OK(pthread_detach(closer));
+		AWAIT(weft_engine_lanes(engine) == -EBADF);
+	}
+	if (departure == EXIT_IN_CALLBACK) {
+		CHECK_OK(weft_lane_call(engine, weft_engine_lanes(engine) - 1, exit_from_lane,
+					NULL));
+		for (;;)
+			idle();
+	}
 	exit(EXIT_SUCCESS);
 }
 
@@ -67,7 +96,7 @@ static int64_t send_to_stopped_receiver(struct weft_conn *conn)
 }
 
 /* Rank 2 lets the receiver go on only once the sender is on its way out, with data undelivered. */
-static void survive(enum departure departure)
+static void survive(enum departure departure, const char *settings)
 {
 	struct weft_engine *engine;
 	struct weft_conn *conn;
@@ -78,7 +107,7 @@ static void survive(enum departure departure)
 		resume_rank(!SENDER);
 		return;
 	}
-	engine = open_engine(NULL);
+	engine = open_engine(settings);
 	conn = connect_pair(engine);
 	if (my_rank == SENDER) {
 		publish_number("completed", send_to_stopped_receiver(conn));
@@ -96,22 +125,37 @@ static void survive(enum departure departure)
 
 CASE(promise_2_completed_sends_survive_a_graceful_close, .ranks = 3)
 {
-	survive(CLOSE_GRACEFULLY);
+	survive(CLOSE_GRACEFULLY, NULL);
 }
 
 CASE(promise_2_completed_sends_survive_a_nowait_close, .ranks = 3)
 {
-	survive(CLOSE_NOWAIT_THEN_EXIT);
+	survive(CLOSE_NOWAIT_THEN_EXIT, NULL);
 }
 
 CASE(promise_2_completed_sends_survive_closing_the_engine, .ranks = 3)
 {
-	survive(CLOSE_ENGINE);
+	survive(CLOSE_ENGINE, NULL);
 }
 
 CASE(promise_2_completed_sends_survive_a_plain_exit, .ranks = 3)
 {
-	survive(PLAIN_EXIT);
+	survive(PLAIN_EXIT, NULL);
+}
+
+CASE(promise_2_completed_sends_survive_an_exit_during_close, .ranks = 3)
+{
+	survive(EXIT_WHILE_CLOSING, NULL);
+}
+
+CASE(promise_2_completed_sends_survive_an_exit_on_their_lane, .ranks = 3)
+{
+	survive(EXIT_IN_CALLBACK, NULL);
+}
+
+CASE(promise_2_completed_sends_survive_an_exit_on_another_lane, .ranks = 3)
+{
+	survive(EXIT_IN_CALLBACK, "engine.threads=2");
 }
 
 CASE(promise_2_a_large_send_survives_an_immediate_exit, .ranks = 2)

@@ -92,19 +92,38 @@ static void drop_packets(int fd)
 		     port, port));
 }
 
-CASE(promise_1_a_link_that_goes_silent_loses_nothing, .ranks = 2, .driver = "tcp",
-     .polls = ADAPTIVE)
+static struct weft_engine *open_engine_behind_filter(void)
 {
-	struct weft_engine *engine;
-
 	enter_private_network();
 	if (my_rank == 1)
 		run_nft("add table inet cut; "
 			"add chain inet cut input { type filter hook input priority 0; }");
-	engine = open_engine(TWO_LINKS " engine.peer_timeout=2s");
+	return open_engine(TWO_LINKS " engine.peer_timeout=2s");
+}
+
+CASE(promise_1_a_link_that_goes_silent_loses_nothing, .ranks = 2, .driver = "tcp",
+     .polls = ADAPTIVE)
+{
+	struct weft_engine *engine = open_engine_behind_filter();
+
 	/* Odd seeds make rank 1, which dials, the one that cuts. */
 	for (int link = 0; link < LINKS; link++)
 		survive_cut(engine, drop_packets, link, 301 + 2 * link);
+}
+
+CASE(promise_2_a_link_that_goes_silent_while_closing_loses_nothing, .ranks = 2, .driver = "tcp",
+     .polls = ADAPTIVE)
+{
+	struct weft_conn *conn = connect_two_links(open_engine_behind_filter());
+
+	if (my_rank == 0) {
+		CHECK(receives(conn, SMALL, 0));
+		AWAIT(weft_conn_wait(conn, 0) == -EPIPE);
+		return;
+	}
+	drop_packets(link_fds[0]);
+	CHECK(sends(conn, SMALL, 0));
+	CHECK_OK(weft_conn_close(conn, WEFT_CLOSE_GRACEFUL));
 }
 
 CASE(promise_1_a_large_transfer_resumes_on_the_other_link, .ranks = 2, .driver = "tcp",

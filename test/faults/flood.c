@@ -64,10 +64,11 @@ static void flood(void)
 	check_growth_since(before);
 	barrier();
 
+	await_announcement("drained");
 	if (with_callbacks)
 		AWAIT(callbacks == posted);
 	else
-		CHECK_OK(weft_waitall(posted, requests, WEFT_FOREVER, NULL));
+		CHECK_OK(weft_waitall(posted, requests, PATIENCE_MS, NULL));
 }
 
 static void hold_then_drain(void)
@@ -94,6 +95,7 @@ static void hold_then_drain(void)
 			CHECK_OK(weft_conn_irecv(conn, buffers[slot], LENGTH, WEFT_ANY_TAG, NULL,
 						 &requests[slot]));
 	}
+	announce("drained");
 }
 
 static void flood_then_drain(void)

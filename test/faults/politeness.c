@@ -197,14 +197,11 @@ static void fork_now_and_then(size_t message)
 
 	if (message % 100 != 70 || child_count == COUNT_OF(children))
 		return;
-	fflush(NULL);
-	child = fork();
-	CHECK(child >= 0);
+	child = fork_rank();
 	if (child > 0) {
 		children[child_count++] = child;
 		return;
 	}
-	forget_engines();
 	if (child_count % 2) {
 		struct handles own;
 
@@ -235,10 +232,7 @@ CASE(promise_5_forking_under_traffic_leaves_the_parent_unharmed, .ranks = 2)
 
 static void leave_a_child_behind(void)
 {
-	pid_t child = fork();
-
-	CHECK(child >= 0);
-	if (child > 0)
+	if (fork_rank() > 0)
 		return;
 	announce("child lives");
 	stay_away(2 * PATIENCE_MS);

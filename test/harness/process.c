@@ -1,6 +1,8 @@
 #include "test/harness/process.h"
 
+#include "test/harness/case.h"
 #include "test/harness/check.h"
+#include "test/harness/fixture.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -118,11 +120,15 @@ int allowed_cpu(int index)
 
 void pin_to_cpu(int cpu)
 {
+	DIR *tasks = opendir("/proc/self/task");
 	cpu_set_t cpus;
 
+	CHECK(tasks != NULL);
 	CPU_ZERO(&cpus);
 	CPU_SET(cpu, &cpus);
-	CHECK_OK(sched_setaffinity(0, sizeof(cpus), &cpus));
+	for (pid_t tid; (tid = next_number(tasks)) >= 0;)
+		CHECK_OK(sched_setaffinity(tid, sizeof(cpus), &cpus));
+	closedir(tasks);
 }
 
 int list_descriptors(int fds[DESCRIPTORS_MAX])
@@ -162,6 +168,33 @@ int64_t cpu_time_us(void)
 
 	CHECK_OK(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used));
 	return used.tv_sec * 1000000 + used.tv_nsec / 1000;
+}
+
+/* What only the parent's other threads pointed to would count as leaked in the child. */
+static bool is_forked_rank;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+int __lsan_is_turned_off(void);
+
+int __lsan_is_turned_off(void)
+{
+	return is_forked_rank;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+pid_t fork_rank(void)
+{
+	pid_t child = fork();
+
+	CHECK(child >= 0);
+	if (child == 0) {
+		is_forked_rank = true;
+		forget_engines();
+		/* ThreadSanitizer cannot follow new threads after such a fork. */
+		if (SANITIZED)
+			CHECK_OK(setenv("WEFT_ENGINE_POLL", "manual", true));
+	}
+	return child;
 }
 
 bool child_succeeded(pid_t child)

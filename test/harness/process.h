@@ -25,6 +25,8 @@ cpu_set_t allowed_cpus(void);
 
 /* Counts through the allowed CPUs, starting over after the last. */
 int allowed_cpu(int index);
+
+/* Pins every thread, since a sanitizer may run one of its own. */
 void pin_to_cpu(int cpu);
 
 /* Stores the open descriptors in ascending order, and returns how many there are. */
@@ -34,6 +36,9 @@ int list_descriptors(int fds[DESCRIPTORS_MAX]);
 int64_t resident_bytes(void);
 
 int64_t cpu_time_us(void);
+
+/* fork(), for a rank that has engines open. The child forgets them. */
+pid_t fork_rank(void);
 
 /* Waits for a forked child, and holds if it exited with status 0. */
 bool child_succeeded(pid_t child);
