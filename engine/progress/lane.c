@@ -8,9 +8,9 @@
 #include "engine/progress/source.h"
 
 #include <errno.h>
-#include <sched.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
 	DRAIN_BUDGET = 256,
@@ -28,7 +28,7 @@ atomic_bool process_is_exiting;
 static pthread_mutex_t lanes_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(struct lane *) lanes[LANES_MAX];
 
-/* The parent's lanes stay mapped, since fork() may have been called from one of them. */
+/* The parent's lanes stay allocated, since fork() may have been called from one of them. */
 static void forget_lanes_in_child(void)
 {
 	pthread_mutex_init(&lanes_lock, NULL);
@@ -49,11 +49,12 @@ struct lane *lane_by_number(unsigned int number)
 /* Whole pages, so that the lane can move to its thread's NUMA node. */
 static struct lane *make_lane(unsigned int number)
 {
-	struct lane *lane = mmap(NULL, sizeof(*lane), PROT_READ | PROT_WRITE,
-				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	struct lane *lane = aligned_alloc(page, round_up(sizeof(*lane), page));
 
-	if (lane == MAP_FAILED)
+	if (!lane)
 		return NULL;
+	memset(lane, 0, sizeof(*lane));
 	lane->number = number;
 	lane->wake_fd = -1;
 	pthread_mutex_init(&lane->lease_lock, NULL);

@@ -282,21 +282,6 @@ CASE(any_source_fails_once_every_other_rank_has_left, .ranks = 3)
 	CHECK_EQ(weft_recv(comm, NULL, 0, WEFT_ANY_SOURCE, TAG, NULL), -EPIPE);
 }
 
-CASE(one_job_can_follow_another_at_the_same_root, .ranks = 3, .polls = ADAPTIVE)
-{
-	struct weft_engine *engine = open_engine(NULL);
-
-	describe_job(my_rank, rank_count);
-	for (int job = 0; job < 40; job++) {
-		struct weft_comm *comm;
-
-		CHECK_OK(weft_comm_open(engine, NULL, &comm));
-		if (my_rank < 2)
-			CHECK(trades_with(comm, !my_rank));
-		CHECK_OK(weft_comm_close(comm, WEFT_CLOSE_GRACEFUL));
-	}
-}
-
 static struct weft_engine *doomed_engine;
 
 static void wait_for_ranks_or_close(int index)

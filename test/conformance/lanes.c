@@ -252,7 +252,7 @@ CASE(connections_spread_over_the_lanes, .ranks = 2)
 static atomic_bool lingering_poller_runs;
 
 /* Its probes drain the inbox, where the order to remove it arrives. */
-static int probe_for_a_while(void *conn)
+static int probe_for_a_while(void *unused)
 {
 	int64_t start = now_ms();
 
@@ -265,10 +265,9 @@ static int probe_for_a_while(void *conn)
 
 CASE(a_removed_poller_is_no_longer_running, .ranks = 2, .polls = ADAPTIVE | BUSY, .threaded = true)
 {
-	struct weft_engine *engine = open_engine(NULL);
-	struct weft_poller *poller;
-
-	CHECK_OK(weft_poller_add(engine, 0, probe_for_a_while, connect_pair(engine), &poller));
+	engine = open_engine(NULL);
+	conn = connect_pair(engine);
+	CHECK_OK(weft_poller_add(engine, 0, probe_for_a_while, NULL, &poller));
 	AWAIT(lingering_poller_runs);
 	CHECK_OK(weft_poller_remove(poller));
 	CHECK(!lingering_poller_runs);
