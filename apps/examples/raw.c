@@ -37,7 +37,6 @@ static void send_record(const char *address)
 	struct weft_request *request;
 	struct weft_conn *conn;
 
-	/* Handles do not survive fork(), so the child opens an engine of its own. */
 	check(weft_engine_open(NULL, &engine), "open");
 	check(weft_connect(engine, address, NULL, &conn), "connect");
 	check(weft_conn_isendv(conn, parts, 2, TAG_RECORD, NULL, &request), "send");
@@ -67,24 +66,38 @@ static void receive_record(struct weft_conn *conn)
 	free(body);
 }
 
-int main(void)
+static void serve(int address_pipe)
 {
 	char address[WEFT_ADDRESS_MAX];
 	struct weft_listener *listener;
 	struct weft_engine *engine;
 	struct weft_conn *conn;
-	int child_status = 1;
 
 	check(weft_engine_open(NULL, &engine), "open");
 	check(weft_listen(engine, "127.0.0.1:0", NULL, &listener), "listen");
 	check(weft_listener_address(listener, address, sizeof(address)), "address");
-	if (fork() == 0) {
-		send_record(address);
-		_exit(0);
-	}
+	dprintf(address_pipe, "%s", address);
 	check(weft_accept(listener, TIMEOUT_MS, &conn), "accept");
 	receive_record(conn);
-	wait(&child_status);
 	check(weft_engine_close(engine), "close the engine");
+}
+
+/* Handles do not survive fork(), so each process opens an engine of its own. */
+int main(void)
+{
+	char address[WEFT_ADDRESS_MAX] = "";
+	int ends[2], child_status = 1;
+
+	if (pipe(ends) < 0)
+		return 1;
+	if (fork() == 0) {
+		close(ends[1]);
+		if (read(ends[0], address, sizeof(address) - 1) <= 0)
+			return 1;
+		send_record(address);
+		return 0;
+	}
+	serve(ends[1]);
+	wait(&child_status);
 	return child_status != 0;
 }
