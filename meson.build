@@ -13,6 +13,10 @@ project('weft', 'c',
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wvla', '-Wformat=2', '-Wstrict-prototypes',
   '-Wmissing-prototypes', '-Wno-unused-parameter', language: 'c')
+# The data path updates pairs of pointers. Packing them into vectors only lengthens it.
+add_project_arguments(
+  cc.get_supported_arguments('-fno-tree-slp-vectorize', '-fno-semantic-interposition'),
+  language: 'c')
 if cc.sizeof('void *') != 8
   error('weft needs a 64-bit target: its handles are 64-bit values')
 endif

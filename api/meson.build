@@ -15,7 +15,7 @@ api_sources = files(
 )
 
 whole_library = static_library('weft-whole', engine_sources, driver_sources, api_sources,
-  c_args: ['-DWEFT_VERSION="@0@"'.format(meson.project_version()), '-fno-semantic-interposition'],
+  c_args: '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
   include_directories: public_include,
   dependencies: base,
   gnu_symbol_visibility: 'hidden',

@@ -1,6 +1,7 @@
 driver_sources = files(
   'builtin.c',
   'self/self.c',
+  'shm/filler.c',
   'shm/link.c',
   'shm/segment.c',
   'shm/setup.c',

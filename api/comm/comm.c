@@ -70,7 +70,7 @@ static void undo_open(uint64_t handle)
 {
 	char text[LOG_LINE_MAX];
 
-	memcpy(text, failure_text(), sizeof(text));
+	failure_save(text);
 	weft_comm_close(to_opaque(handle), WEFT_CLOSE_FORCE);
 	failure_set("%s", text);
 }

@@ -213,7 +213,7 @@ static int serve(struct weft_engine *engine, struct assembly *assembly, struct a
 	rc = gather(assembly, listener);
 	if (rc == 0)
 		rc = build_table(table, assembly->job->size, &length);
-	memcpy(problem, failure_text(), sizeof(problem));
+	failure_save(problem);
 	/* First, so that a rank which starts another job at once does not find this one. */
 	weft_listener_close(listener);
 

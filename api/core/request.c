@@ -147,25 +147,19 @@ int weft_wait(struct weft_request **opaque, int timeout_ms, struct weft_status *
 	return rc == -ETIMEDOUT ? explain_timeout(timeout_ms) : rc;
 }
 
-int weft_waitall(size_t count, struct weft_request **opaques, int timeout_ms,
-		 struct weft_status *statuses)
+static NOINLINE int wait_for_rest(struct caller *self, size_t count, struct weft_request **opaques, struct patience *patience, struct weft_status *statuses)
 {
-	struct patience patience = { .timeout_ms = timeout_ms };
-	struct caller *self = caller_self();
 	struct request *first_failed = NULL;
 	size_t failed_at = 0;
 	int obstacle = 0, error = 0;
 
-	if (unlikely(!self || (count && !opaques)))
-		return self ? refuse_null("requests") : -ENOMEM;
-	wait_end_burst(self);
 	for (size_t i = 0; i < count; i++) {
 		struct request *request;
 		int rc;
 
 		if (!opaques[i])
 			continue;
-		rc = likely(!obstacle) ? await(self, opaques[i], &request, &patience)
+		rc = likely(!obstacle) ? await(self, opaques[i], &request, patience)
 				       : check(opaques[i], &request);
 		if (unlikely(rc != 1)) {
 			obstacle = obstacle ? obstacle : rc;
@@ -182,7 +176,29 @@ int weft_waitall(size_t count, struct weft_request **opaques, int timeout_ms,
 			       statuses ? &statuses[failed_at] : NULL);
 	if (likely(!obstacle))
 		return error;
-	return obstacle == -ETIMEDOUT ? explain_timeout(timeout_ms) : obstacle;
+	return obstacle == -ETIMEDOUT ? explain_timeout(patience->timeout_ms) : obstacle;
+}
+
+int weft_waitall(size_t count, struct weft_request **opaques, int timeout_ms, struct weft_status *statuses)
+{
+	struct patience patience = { .timeout_ms = timeout_ms };
+	struct caller *self = caller_self();
+
+	if (unlikely(!self || (count && !opaques)))
+		return self ? refuse_null("requests") : -ENOMEM;
+	wait_end_burst(self);
+	/* As long as all goes well. */
+	for (size_t i = 0; i < count; i++) {
+		uint64_t handle = to_handle(opaques[i]);
+		struct request *request = request_find(handle);
+
+		if (likely(request) && !request_progress(request, handle))
+			wait_for_request(self, request, handle, &patience);
+		if (unlikely(!request || request_progress(request, handle) != REQUEST_DONE || request->error))
+			return wait_for_rest(self, count - i, opaques + i, &patience, statuses ? statuses + i : NULL);
+		finish(self, request, &opaques[i], statuses ? &statuses[i] : NULL);
+	}
+	return 0;
 }
 
 int weft_cancel(struct weft_request *opaque)

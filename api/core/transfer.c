@@ -32,7 +32,6 @@ static int set_buffer(struct request *request, const struct transfer_call *call)
 			    WEFT_SEGMENTS_MAX);
 	if (call->length && !call->base)
 		return refuse_null("segments");
-	request->has_extras = true;
 	return buffer_set_list(&request->buffer, call->base, call->length);
 }
 

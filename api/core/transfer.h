@@ -18,33 +18,24 @@ struct transfer_call {
 	bool is_list;
 };
 
-int transfer_post_any(const struct transfer_call *call, const struct weft_op_options *options,
-		      struct weft_request **request);
+int transfer_post_any(const struct transfer_call *call, const struct weft_op_options *options, struct weft_request **opaque);
 
-/* With the commonest case inlined: one buffer, no options, nothing wrong. */
-static ALWAYS_INLINE int transfer_post(struct transfer_call call,
-				       const struct weft_op_options *options,
-				       struct weft_request **opaque)
+/* For OP_SEND, OP_SEND_SYNC and OP_RECEIVE. */
+static ALWAYS_INLINE int transfer_post(struct transfer_call call, const struct weft_op_options *options, struct weft_request **opaque)
 {
-	bool sending = call.operation != OP_RECEIVE;
 	struct caller *self = this_caller;
-	struct request *request;
-	int rc;
+	struct transfer_call copy;
 
-	if (unlikely(options || !opaque || !self || !self->free_requests ||
-		     !span_is_valid(call.base, call.length) || (sending && call.tag == ANY_TAG))) {
-		struct transfer_call copy = call; /* keeps the original in registers */
+	if (likely(!options && opaque && self && self->free_requests && span_is_valid(call.base, call.length) &&
+		   (call.operation == OP_RECEIVE || call.tag != ANY_TAG))) {
+		uint64_t handle = post_plain(self, to_handle(call.target), call.kind, call.operation, call.peer, call.tag, call.base, call.length);
 
-		return transfer_post_any(&copy, options, opaque);
+		*opaque = to_opaque(handle);
+		if (likely(handle))
+			return 0;
 	}
-	request = request_new(self, call.operation);
-	request->peer = call.peer;
-	request->tag = call.tag;
-	buffer_set(&request->buffer, call.base, call.length);
-	rc = post_transfer(self, to_handle(call.target), call.kind, request, sending, opaque);
-	if (unlikely(rc < 0))
-		*opaque = NULL;
-	return rc;
+	copy = call; /* keeps the original in registers */
+	return transfer_post_any(&copy, options, opaque);
 }
 
 static inline int transfer_post_list(struct transfer_call call,

@@ -1,6 +1,8 @@
 #include "drivers/shm/link.h"
 
 #include "engine/base/bytes.h"
+#include "engine/base/clock.h"
+#include "engine/base/copy.h"
 #include "engine/base/fd.h"
 #include "engine/base/fence.h"
 #include "engine/base/token.h"
@@ -13,6 +15,8 @@
 enum {
 	/* A full ring holds more than this, so a waiting writer always hears of room. */
 	PUBLISH_BYTES = SHM_RING_BYTES / 4,
+	WRITE_AHEAD = 8 * CACHE_LINE,
+	READ_AHEAD = 4 * CACHE_LINE,
 	POLL_BUDGET = 256,
 	BUDGET_PER_CHUNK = 32,
 	CHUNK_LENGTH_BYTES = 4,
@@ -68,6 +72,7 @@ static bool refresh_limits(struct shm_link *shm)
 			atomic_load_explicit(&shm->tx.shared->bytes_read, memory_order_acquire);
 	shm->tx.slots_limit =
 		SHM_SLOTS + atomic_load_explicit(&shm->tx.shared->slots_read, memory_order_acquire);
+	shm->tx.reader_ns = atomic_load_explicit(&shm->tx.shared->slot_read_ns, memory_order_relaxed);
 	return shm->tx.limit != old_limit || shm->tx.slots_limit != old_slots_limit;
 }
 
@@ -105,6 +110,13 @@ static void shm_commit(struct link *link, size_t length)
 	struct shm_link *shm = shm_link(link);
 
 	publish(shm, SHM_FRAME | (uint32_t)length, shm_record_size(length));
+	/* Stores leave in order, so a burst would otherwise wait for each line in turn. */
+	if (++shm->tx.burst > 1) {
+		if (shm->tx.burst == 2)
+			for (size_t ahead = CACHE_LINE; ahead < WRITE_AHEAD; ahead += CACHE_LINE)
+				prefetch_for_write(word_at(shm->tx.ring, shm->tx.position + ahead));
+		prefetch_for_write(word_at(shm->tx.ring, shm->tx.position + WRITE_AHEAD));
+	}
 	wake_if(shm, &shm->tx.shared->reader_asleep);
 }
 
@@ -112,9 +124,22 @@ static bool shm_flush(struct link *link)
 {
 	struct shm_link *shm = shm_link(link);
 
+	shm->tx.burst = 0;
 	fence_full(); /* pairs with the one in shm_arm() */
 	wake_if(shm, &shm->tx.shared->reader_asleep);
 	return true;
+}
+
+static void fill_slot(struct shm_link *shm, const struct iovec *spans, int count)
+{
+	char *slot = shm->tx.slots[shm->tx.slots_written % SHM_SLOTS];
+
+	if (spans[0].iov_len == SHM_SLOT_BYTES) {
+		filler_fill(&shm->filler, slot, spans[0].iov_base, shm->tx.reader_ns);
+		return;
+	}
+	for (int i = 0; i < count; slot += spans[i++].iov_len)
+		copy_long(slot, spans[i].iov_base, spans[i].iov_len);
 }
 
 static bool shm_send_chunk(struct link *link, const void *head, size_t head_length,
@@ -122,7 +147,7 @@ static bool shm_send_chunk(struct link *link, const void *head, size_t head_leng
 {
 	struct shm_link *shm = shm_link(link);
 	size_t record_length = CHUNK_LENGTH_BYTES + head_length;
-	char *slot = shm->tx.slots[shm->tx.slots_written % SHM_SLOTS], *record = NULL;
+	char *record = NULL;
 
 	if (shm->tx.slots_written >= shm->tx.slots_limit)
 		refresh_limits(shm);
@@ -133,8 +158,7 @@ static bool shm_send_chunk(struct link *link, const void *head, size_t head_leng
 		return false;
 	}
 
-	for (int i = 0; i < count; i++)
-		slot = mempcpy(slot, spans[i].iov_base, spans[i].iov_len);
+	fill_slot(shm, spans, count);
 	shm->tx.slots_written++;
 	shm->tx.slots_resident = true;
 	store32(record, (uint32_t)length);
@@ -168,6 +192,7 @@ static NOINLINE void publish_progress(struct shm_link *shm)
 static NOINLINE int read_chunk(struct shm_link *shm, const char *record, size_t record_length)
 {
 	size_t length = load32(record);
+	uint64_t start;
 	int rc;
 
 	atomic_signal_fence(memory_order_seq_cst); /* the length is read once, and then checked */
@@ -177,7 +202,10 @@ static NOINLINE int read_chunk(struct shm_link *shm, const char *record, size_t 
 			      record_length - CHUNK_LENGTH_BYTES, length);
 	if (rc < 0)
 		return rc;
+	start = clock_now();
 	link_chunk_copy(&shm->link, shm->rx.slots[shm->rx.slots_read++ % SHM_SLOTS], length);
+	if (length == SHM_SLOT_BYTES)
+		atomic_store_explicit(&shm->rx.shared->slot_read_ns, (uint32_t)(clock_now() - start), memory_order_relaxed);
 	return 0;
 }
 
@@ -194,6 +222,11 @@ static NOINLINE int read_records(struct shm_link *shm, uint32_t word)
 
 		if (unlikely(offset + size > SHM_RING_BYTES))
 			return -EPROTO;
+		if (work == 2)
+			for (size_t ahead = CACHE_LINE; ahead < READ_AHEAD; ahead += CACHE_LINE)
+				__builtin_prefetch(word_at(shm->rx.ring, shm->rx.position + ahead));
+		if (work >= 2)
+			__builtin_prefetch(word_at(shm->rx.ring, shm->rx.position + READ_AHEAD));
 		if (likely(kind == SHM_FRAME)) {
 			rc = link_deliver(&shm->link, record, length);
 		} else if (kind == SHM_CHUNK) {

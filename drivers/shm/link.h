@@ -3,7 +3,7 @@
 #ifndef DRIVERS_SHM_LINK_H
 #define DRIVERS_SHM_LINK_H
 
-#include "drivers/shm/segment.h"
+#include "drivers/shm/filler.h"
 #include "drivers/shm/shm.h"
 
 #include <sys/types.h>
@@ -18,6 +18,8 @@ struct shm_link {
 		uint64_t limit; /* of `position`, when the reader was last heard from */
 		char (*slots)[SHM_SLOT_BYTES];
 		uint64_t slots_written, slots_limit, slots_at_trim;
+		uint32_t reader_ns;
+		unsigned int burst; /* frames since the last flush */
 		bool refused; /* the engine is waiting for room */
 		bool slots_resident;
 	} tx;
@@ -31,6 +33,7 @@ struct shm_link {
 		bool hung_up;
 	} rx;
 
+	struct filler filler;
 	struct shm_segment *segment;
 	pid_t peer_pid; /* 0 if the peer's memory is not to be read */
 	bool offers_memory;

@@ -39,6 +39,7 @@ struct shm_direction {
 	/* How far the reader has come. Its releases pair with the writer's acquires. */
 	_Alignas(SHM_LINE_PAIR) _Atomic uint64_t bytes_read;
 	_Atomic uint64_t slots_read;
+	_Atomic uint32_t slot_read_ns; /* what the last full slot took it; only a hint */
 
 	/* Set by one side before it sleeps; cleared by the other, which then rings the doorbell. */
 	_Alignas(SHM_LINE_PAIR) atomic_uint reader_asleep;

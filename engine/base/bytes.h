@@ -1,4 +1,4 @@
-/* Unaligned little-endian integers, the byte order of everything on the wire, and short copies. */
+/* Unaligned little-endian integers, the byte order of everything on the wire. */
 #ifndef ENGINE_BASE_BYTES_H
 #define ENGINE_BASE_BYTES_H
 
@@ -35,15 +35,5 @@ static inline void store64(void *to, uint64_t value)
 	memcpy(to, &value, sizeof(value));
 }
 
-/* memcpy() that makes no call for a word or two, and accepts NULL for no bytes. */
-static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t length)
-{
-	if (length - 8 <= 8) {
-		memcpy(to, from, 8);
-		memcpy((char *)to + length - 8, (const char *)from + length - 8, 8);
-	} else if (length) {
-		memcpy(to, from, length);
-	}
-}
 
 #endif

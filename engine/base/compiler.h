@@ -34,6 +34,16 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
 	return (value + unit - 1) & ~(unit - 1);
 }
 
+/* Starts taking a cache line from other CPUs. The compiler's builtin needs a -march to do that. */
+static inline void prefetch_for_write(const void *address)
+{
+#if defined(__x86_64__)
+	__asm__("prefetchw %0" ::"m"(*(const char *)address));
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,13 @@ static _Atomic(enum log_level) threshold = LOG_WARN;
 static pthread_mutex_t sink_lock = PTHREAD_MUTEX_INITIALIZER;
 static log_sink current_sink;
 static void *sink_arg;
-static _Thread_local char failure[LOG_LINE_MAX];
+
+/*
+ * Each thread's failure text is on the heap. All of the library's thread-local data has to fit the
+ * little static TLS that the C library keeps for dlopen(), and which every such library shares.
+ */
+static pthread_key_t failure_key;
+static bool have_failure_key;
 
 /* Another thread may have held the lock at the fork, and it does not exist in the child. */
 static void reset_lock_in_child(void)
@@ -21,8 +28,9 @@ static void reset_lock_in_child(void)
 	pthread_mutex_init(&sink_lock, NULL);
 }
 
-__attribute__((constructor)) static void register_fork_hook(void)
+__attribute__((constructor(101))) static void register_hooks(void)
 {
+	have_failure_key = pthread_key_create(&failure_key, free) == 0;
 	pthread_atfork(NULL, NULL, reset_lock_in_child);
 }
 
@@ -71,20 +79,44 @@ void log_write(enum log_level level, const char *format, ...)
 	pthread_mutex_unlock(&sink_lock);
 }
 
+static char *failure_storage(void)
+{
+	char *text = have_failure_key ? pthread_getspecific(failure_key) : NULL;
+
+	if (text || !have_failure_key)
+		return text;
+	text = calloc(1, LOG_LINE_MAX);
+	if (text && pthread_setspecific(failure_key, text) == 0)
+		return text;
+	free(text);
+	return NULL;
+}
+
 void failure_set(const char *format, ...)
 {
-	char line[LOG_LINE_MAX];
+	int saved = errno;
+	char line[LOG_LINE_MAX], *text;
 	va_list args;
 
 	va_start(args, format);
 	format_line(line, format, args);
 	va_end(args);
-	memcpy(failure, line, strlen(line) + 1);
+	text = failure_storage();
+	if (text)
+		memcpy(text, line, strlen(line) + 1);
+	errno = saved;
 }
 
 const char *failure_text(void)
 {
-	return failure;
+	const char *text = failure_storage();
+
+	return text ? text : "no memory to explain the failure";
+}
+
+void failure_save(char text[LOG_LINE_MAX])
+{
+	snprintf(text, LOG_LINE_MAX, "%s", failure_text());
 }
 
 int fail_errno(const char *format, ...)

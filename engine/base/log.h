@@ -28,6 +28,8 @@ void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Sets this thread's failure text. An argument may be failure_text() itself, to add context. */
 void failure_set(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((cold));
 const char *failure_text(void);
+/* Copies it, to outlast calls that may fail in their turn. */
+void failure_save(char text[LOG_LINE_MAX]);
 
 /* Evaluates to `error`, a negative errno, after explaining it. */
 #define fail(error, ...) (failure_set(__VA_ARGS__), (error))

@@ -6,6 +6,7 @@ base_sources = files(
   'config_number.c',
   'config_text.c',
   'config_value.c',
+  'copy.c',
   'fd.c',
   'fence.c',
   'fifo.c',

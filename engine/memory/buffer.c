@@ -56,8 +56,9 @@ int buffer_set_list(struct buffer *buffer, const struct iovec *list, size_t coun
 	return 0;
 }
 
-void buffer_release_list(struct buffer *buffer)
+void buffer_reset(struct buffer *buffer)
 {
+	buffer_set(buffer, NULL, 0);
 	if (!buffer->kept_capacity) {
 		free(buffer->segments);
 		buffer->segments = NULL;
@@ -114,7 +115,7 @@ void buffer_gather(const struct buffer *buffer, void *to, uint64_t length)
 	for (uint64_t at = 0; at < length; segment++) {
 		struct iovec span = span_of(buffer, segment, at, length);
 
-		memcpy((char *)to + at, span.iov_base, span.iov_len);
+		copy_long((char *)to + at, span.iov_base, span.iov_len);
 		at += span.iov_len;
 	}
 }
@@ -126,7 +127,7 @@ void buffer_scatter(const struct buffer *buffer, uint64_t offset, const void *fr
 	for (uint64_t done = 0; done < length; segment++) {
 		struct iovec span = span_of(buffer, segment, offset + done, offset + length);
 
-		memcpy(span.iov_base, (const char *)from + done, span.iov_len);
+		copy_long(span.iov_base, (const char *)from + done, span.iov_len);
 		done += span.iov_len;
 	}
 }

@@ -2,7 +2,7 @@
 #ifndef ENGINE_MEMORY_BUFFER_H
 #define ENGINE_MEMORY_BUFFER_H
 
-#include "engine/base/bytes.h"
+#include "engine/base/copy.h"
 
 #include <stdbool.h>
 #include <sys/uio.h>
@@ -46,8 +46,8 @@ static ALWAYS_INLINE void buffer_set(struct buffer *buffer, const void *base, ui
 
 /* Copies the list, dropping empty segments and joining adjacent ones. */
 int buffer_set_list(struct buffer *buffer, const struct iovec *list, size_t count);
-/* Frees a list that is too long to keep for the next use. */
-void buffer_release_list(struct buffer *buffer);
+/* Makes it one span of host memory again, and frees a list that is too long to keep. */
+void buffer_reset(struct buffer *buffer);
 
 /*
  * Describes up to `*length` bytes from `offset` in at most `capacity` spans. Returns how many it

@@ -23,6 +23,16 @@ struct caller {
 	struct lane *unflushed; /* where a burst of this thread's sends is still held back */
 	uint64_t leases;	/* a bit for each lane that it may still own */
 	bool crowded;		/* its last yield let another thread run */
+
+	/* Where its last plain post went. `conn` holds while `handle` is live, under `lane`. */
+	struct destination {
+		uint64_t handle;
+		int peer;
+		struct handle_slot *slot;
+		struct lane *lane;
+		struct conn *conn;
+	} last;
+
 	struct caller *next_free, *next_made;
 };
 

@@ -34,7 +34,7 @@ enum {
 #define HANDLE_GENERATION (UINT64_C(1) << (HANDLE_KIND_BITS + SLAB_INDEX_BITS))
 
 struct handle_slot {
-	_Atomic uint64_t handle; /* 0 unless published */
+	_Alignas(CACHE_LINE) _Atomic uint64_t handle; /* 0 unless published */
 	_Atomic(void *) object;
 	_Atomic(struct lane *) lane;
 	atomic_uint references;

@@ -89,7 +89,10 @@ NOINLINE void request_drop_extras(struct request *request)
 {
 	reason_put(request->reason);
 	request->reason = NULL;
-	buffer_release_list(&request->buffer);
+	buffer_reset(&request->buffer);
+	request->context = 0;
+	request->user_data = NULL;
+	request->continuation = NULL;
 	request->has_extras = false;
 }
 

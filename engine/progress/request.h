@@ -60,7 +60,7 @@ struct request {
 
 	uint8_t operation; /* enum operation */
 	uint8_t stage;	   /* enum stage */
-	bool has_extras;   /* a reason or a segment list to let go of */
+	bool has_extras;   /* it may differ from a free one in more than a plain transfer does */
 	uint32_t context;
 	struct buffer buffer;
 	union {
@@ -114,22 +114,27 @@ void request_cache_spill(struct caller *self);
 void request_cache_flush(struct caller *self);
 void request_drop_extras(struct request *request);
 
-/* Returns NULL without memory. The request is pending, but belongs to no lane yet. */
-static ALWAYS_INLINE struct request *request_new(struct caller *self, enum operation operation)
+/* The cache is not empty. Only `state` and the fields that request_free() resets are set. */
+static ALWAYS_INLINE struct request *request_pop(struct caller *self)
+{
+	struct request *request = self->free_requests;
+
+	self->free_requests = request->next_free;
+	self->free_count--;
+	return request;
+}
+
+/* Returns NULL without memory. The request belongs to no lane yet. */
+static inline struct request *request_new(struct caller *self, enum operation operation)
 {
 	struct request *request;
 
 	if (unlikely(!self->free_requests) && !request_cache_fill(self))
 		return NULL;
-	request = self->free_requests;
-	self->free_requests = request->next_free;
-	self->free_count--;
-
+	request = request_pop(self);
 	request->operation = (uint8_t)operation;
 	request->stage = STAGE_NEW;
-	request->context = 0;
-	request->user_data = NULL;
-	request->continuation = NULL;
+	request->has_extras = true;
 	return request;
 }
 
@@ -141,20 +146,27 @@ static ALWAYS_INLINE uint64_t request_handle(struct request *request)
 	return (state & ~(uint64_t)HANDLE_KIND_MASK) | HANDLE_REQUEST;
 }
 
-/* Makes the handle valid. Call it once the request is filled, just before it goes to `lane`. */
-static ALWAYS_INLINE void request_publish(struct request *request, struct lane *lane)
+/* Makes a new request's handle valid, with the REQUEST_* flags of `progress`, and returns it. */
+static ALWAYS_INLINE uint64_t request_publish_as(struct request *request, struct lane *lane, uint64_t progress)
 {
-	uint64_t state = request_handle(request) + (request->continuation ? REQUEST_DETACHED : 0);
+	uint64_t handle = atomic_load_explicit(&request->state, memory_order_relaxed) + HANDLE_REQUEST;
 
 	atomic_store_explicit(&request->lane, lane, memory_order_release);
-	atomic_store_explicit(&request->state, state, memory_order_release);
+	atomic_store_explicit(&request->state, handle + progress, memory_order_release);
+	return handle;
+}
+
+/* Call it once the request is filled, just before it goes to `lane`. */
+static inline void request_publish(struct request *request, struct lane *lane)
+{
+	request_publish_as(request, lane, request->continuation ? REQUEST_DETACHED : 0);
 }
 
 static ALWAYS_INLINE void request_free(struct caller *self, struct request *request)
 {
-	uint64_t next_state = request_handle(request) - HANDLE_REQUEST + HANDLE_GENERATION;
+	uint64_t state = atomic_load_explicit(&request->state, memory_order_relaxed);
 
-	atomic_store_explicit(&request->state, next_state, memory_order_relaxed);
+	atomic_store_explicit(&request->state, (state & ~(uint64_t)HANDLE_KIND_MASK) + HANDLE_GENERATION, memory_order_relaxed);
 	if (unlikely(request->has_extras))
 		request_drop_extras(request);
 	if (unlikely(self->free_count == REQUEST_BATCH))

@@ -16,6 +16,7 @@
 #define TIMER_SLACK (5 * MICROSECOND)
 
 enum {
+	IDLE_POLLS_PER_COARSE_READ = 8,
 	IDLE_POLLS_PER_CLOCK_READ = 64
 };
 
@@ -29,7 +30,7 @@ static void ask_for_service(struct lane *lane)
 	atomic_store_explicit(&lane->service_due, true, memory_order_relaxed);
 }
 
-/* Changes every few milliseconds, and is cheap enough for every turn. */
+/* Changes every few milliseconds, and costs a few nanoseconds. */
 static long coarse_time(void)
 {
 	struct timespec now;
@@ -63,12 +64,15 @@ static bool drive(struct lane *lane)
 	long serviced = -1;
 
 	while (!is_set(&lane->stopping)) {
-		long time = coarse_time();
 		bool lendable;
 
-		if (time != serviced)
-			ask_for_service(lane);
-		serviced = time;
+		if (idle_polls % IDLE_POLLS_PER_COARSE_READ == 0) {
+			long time = coarse_time();
+
+			if (time != serviced)
+				ask_for_service(lane);
+			serviced = time;
+		}
 		if (lane_poll(lane)) {
 			worked = true;
 			idle_polls = 0;
@@ -81,7 +85,6 @@ static bool drive(struct lane *lane)
 			return false;
 		if (!idle_polls)
 			continue;
-		cpu_relax();
 		if (idle_polls % IDLE_POLLS_PER_CLOCK_READ && !(shares_cpu && lendable))
 			continue;
 

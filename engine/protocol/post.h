@@ -29,51 +29,72 @@ static ALWAYS_INLINE void post_leave(struct caller *self, struct lane *lane, boo
 		lane_summon(lane);
 }
 
-/* Whether the thread that posts this request may well not come back to drive it. */
-static ALWAYS_INLINE bool post_is_unattended(struct lane *lane, const struct request *request)
+static ALWAYS_INLINE bool post_is_large(struct lane *lane, uint64_t length)
 {
-	return request->continuation ||
-	       (request->buffer.length >= POST_HURRY_BYTES &&
-		atomic_load_explicit(&lane->own_cpu, memory_order_relaxed));
+	return unlikely(length >= POST_HURRY_BYTES) && atomic_load_explicit(&lane->own_cpu, memory_order_relaxed);
 }
 
-/* post() for a send or receive, with the case of a thread that holds the lane already inlined. */
-static ALWAYS_INLINE int post_transfer(struct caller *self, uint64_t handle, enum handle_kind kind,
-				       struct request *request, bool sending, void *handle_out)
-{
-	struct handle_slot *slot = handle_find(handle, kind);
-	struct lane *lane = slot ? atomic_load_explicit(&slot->lane, memory_order_acquire) : NULL;
-	struct lane *inside = caller_lane(self);
-	struct endpoint *endpoint;
-	bool unattended;
+/* Sets `self->last`. Returns false unless the thread owns the lane, and the connection exists. */
+bool post_find_destination(struct caller *self, uint64_t handle, int peer);
 
-	if (unlikely(!lane || (inside ? inside != lane : !lease_enter(self, lane))))
-		return post(self, handle, kind, request, handle_out);
-	endpoint = handle_peek(slot, handle);
-	if (unlikely(
-		    !endpoint || (uint32_t)request->peer >= (uint32_t)endpoint->size ||
-		    !inbox_is_empty(&lane->inbox) ||
-		    (!inside && atomic_load_explicit(&lane->service_due, memory_order_relaxed)) ||
-		    (sending && atomic_load_explicit(&endpoint->peers[request->peer].sends_pending,
-						     memory_order_relaxed) >= PENDING_SENDS_MAX))) {
-		if (!inside)
-			lease_leave(self);
-		return post(self, handle, kind, request, handle_out);
+/* Returns the request's handle, or 0 if the send has to be refused. */
+static ALWAYS_INLINE uint64_t post_plain_on(struct caller *self, struct lane *lane, struct conn *conn, enum operation operation, uint64_t tag, const void *base, uint64_t length)
+{
+	bool sent = operation == OP_SEND && send_at_once(conn, tag, base, length);
+	struct envelope envelope = { 0, conn->peer, tag };
+	struct request *request;
+	uint64_t handle;
+
+	if (!sent && operation != OP_RECEIVE && unlikely(conn->pending_sends >= PENDING_SENDS_MAX))
+		return 0;
+	request = request_pop(self);
+	request->peer = envelope.peer;
+	request->tag = tag;
+	if (likely(sent)) {
+		request->error = 0;
+		request->length = request->message_length = length;
+		return request_publish_as(request, lane, REQUEST_DONE);
 	}
 
-	/* The handle is live and this thread holds the lane, so closing has not begun. */
-	unattended = post_is_unattended(lane, request);
-	request->endpoint = endpoint;
-	if (handle_out)
-		handle_store(handle_out, request_handle(request));
-	request_publish(request, lane);
-	if (sending)
-		send_start(request);
-	else
+	request->operation = (uint8_t)operation;
+	request->endpoint = conn->endpoint;
+	request->buffer.base = (char *)base;
+	request->buffer.length = length;
+	if (operation == OP_RECEIVE && likely(receive_has_nothing_to_check(conn))) {
+		receive_post(conn->endpoint, request, envelope);
+		return request_publish_as(request, lane, 0);
+	}
+	handle = request_publish_as(request, lane, 0);
+	if (operation == OP_RECEIVE)
 		receive_start(request);
+	else
+		send_start(request);
+	return handle;
+}
+
+/*
+ * The commonest post, inlined: one span of host memory, in context 0, to be tested or waited for, by a
+ * thread that owns the lane and has a free request. Returns its handle, or 0 to leave it to post().
+ */
+static ALWAYS_INLINE uint64_t post_plain(struct caller *self, uint64_t target, enum handle_kind kind, enum operation operation, int peer, uint64_t tag, const void *base, uint64_t length)
+{
+	struct lane *inside = caller_lane(self), *lane;
+	uint64_t handle = 0;
+
+	if (unlikely(handle_kind(target) != kind))
+		return 0;
+	if (unlikely(self->last.handle != target || self->last.peer != peer) && !post_find_destination(self, target, peer))
+		return 0;
+	lane = self->last.lane;
+	if (unlikely(inside ? inside != lane : !lease_enter(self, lane)))
+		return 0;
+	/* While the handle is live and this thread holds the lane, closing has not begun. */
+	if (likely(handle_is_live(self->last.slot, target) && inbox_is_empty(&lane->inbox) &&
+		   (inside || !atomic_load_explicit(&lane->service_due, memory_order_relaxed))))
+		handle = post_plain_on(self, lane, self->last.conn, operation, tag, base, length);
 	if (likely(!inside))
-		post_leave(self, lane, unattended);
-	return 0;
+		post_leave(self, lane, post_is_large(lane, length));
+	return handle;
 }
 
 /* Returns as weft_cancel() does. */

@@ -4,13 +4,39 @@
 
 #include <inttypes.h>
 
-COLD void receive_fail_truncated(struct conn *conn, struct request *request)
+static COLD void fail_truncated(struct conn *conn, struct request *request)
 {
 	conn_fail_request(conn, request, -EMSGSIZE,
 			  "sent %" PRIu64 " bytes with tag %" PRIu64
 			  ", which were truncated to the buffer's %" PRIu64
 			  "; post a larger one, or probe for the length first",
 			  request->message_length, request->tag, request->length);
+}
+
+static void receive_describe(struct request *request, int32_t peer, uint64_t tag,
+					   uint64_t length)
+{
+	request->peer = peer;
+	request->tag = tag;
+	request->length = min_u64(length, request->buffer.length);
+	request->message_length = length;
+}
+
+static void receive_complete(struct conn *conn, struct request *request)
+{
+	if (unlikely(request->length < request->message_length))
+		fail_truncated(conn, request);
+	else
+		request_complete(conn->lane, request, 0);
+}
+
+static void receive_copy(struct conn *conn, struct request *request, uint64_t tag,
+				       const void *payload, uint64_t length)
+{
+	receive_describe(request, conn->peer, tag, length);
+	buffer_write(&request->buffer, 0, payload, request->length);
+	receive_complete(conn, request);
+	receive_free_credit(conn, length);
 }
 
 /* For a matched receive whose payload will not come. */
@@ -141,16 +167,17 @@ static void satisfy(struct request *request, struct message *message)
 	request_complete(endpoint->lane, request, request->subject ? 0 : -ENOMEM);
 }
 
-NOINLINE void receive_start_slowly(struct request *request)
+NOINLINE void receive_start(struct request *request)
 {
+	struct envelope wanted = { request->context, request->peer, request->tag };
 	struct endpoint *endpoint = request->endpoint;
 	struct arrival *arrival =
-		matcher_find_arrival(&endpoint->matcher, receive_envelope(request));
+		matcher_find_arrival(&endpoint->matcher, wanted);
 
 	if (arrival)
 		satisfy(request, container_of(arrival, struct message, arrival));
 	else if (endpoint_expect(endpoint, request))
-		receive_post(request);
+		receive_post(endpoint, request, wanted);
 }
 
 void receive_start_claimed(struct request *request)

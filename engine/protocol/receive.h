@@ -18,28 +18,20 @@ struct message {
 	_Alignas(8) char payload[];
 };
 
-static ALWAYS_INLINE struct envelope receive_envelope(const struct request *request)
+
+void receive_start(struct request *request);
+
+
+/* Whether a receive from this peer can go straight into the matcher. */
+static ALWAYS_INLINE bool receive_has_nothing_to_check(const struct conn *conn)
 {
-	return (struct envelope){ request->context, request->peer, request->tag };
+	return !conn->discarding && list_is_empty(&conn->endpoint->matcher.arrivals);
 }
 
-void receive_start_slowly(struct request *request);
-
-static ALWAYS_INLINE void receive_post(struct request *request)
+static ALWAYS_INLINE void receive_post(struct endpoint *endpoint, struct request *request, struct envelope wanted)
 {
 	request->stage = STAGE_POSTED;
-	matcher_post(&request->endpoint->matcher, &request->posted, receive_envelope(request));
-}
-
-static ALWAYS_INLINE void receive_start(struct request *request)
-{
-	struct endpoint *endpoint = request->endpoint;
-	struct conn *conn = request->peer != ANY_PEER ? endpoint->peers[request->peer].conn : NULL;
-
-	if (likely(conn && !conn->discarding && list_is_empty(&endpoint->matcher.arrivals)))
-		receive_post(request);
-	else
-		receive_start_slowly(request);
+	matcher_post(&endpoint->matcher, &request->posted, wanted);
 }
 
 void receive_start_claimed(struct request *request);
@@ -51,34 +43,6 @@ static ALWAYS_INLINE void receive_free_credit(struct conn *conn, uint64_t length
 	conn->credit_owed += length + CREDIT_PER_MESSAGE;
 	if (unlikely(conn->credit_owed >= conn->credit_batch))
 		receive_return_credit(conn);
-}
-
-static ALWAYS_INLINE void receive_describe(struct request *request, int32_t peer, uint64_t tag,
-					   uint64_t length)
-{
-	request->peer = peer;
-	request->tag = tag;
-	request->length = min_u64(length, request->buffer.length);
-	request->message_length = length;
-}
-
-void receive_fail_truncated(struct conn *conn, struct request *request);
-
-static ALWAYS_INLINE void receive_complete(struct conn *conn, struct request *request)
-{
-	if (unlikely(request->length < request->message_length))
-		receive_fail_truncated(conn, request);
-	else
-		request_complete(conn->lane, request, 0);
-}
-
-static ALWAYS_INLINE void receive_copy(struct conn *conn, struct request *request, uint64_t tag,
-				       const void *payload, uint64_t length)
-{
-	receive_describe(request, conn->peer, tag, length);
-	buffer_write(&request->buffer, 0, payload, request->length);
-	receive_complete(conn, request);
-	receive_free_credit(conn, length);
 }
 
 /* A message as its frame describes it. */
@@ -111,13 +75,19 @@ static ALWAYS_INLINE int receive_on_message(struct conn *conn, struct incoming i
 			 ? matcher_take_receive(&conn->endpoint->matcher, incoming.envelope)
 			 : NULL;
 	request = posted ? container_of(posted, struct request, posted) : NULL;
-	if (unlikely(!request || incoming.id || !incoming.payload ||
-		     request->operation != OP_RECEIVE)) {
+	if (unlikely(!request || incoming.id || !incoming.payload || request->has_extras ||
+		     incoming.length > request->buffer.length)) {
 		struct incoming copy = incoming; /* keeps the original in registers */
 
 		return receive_slowly(conn, &copy, request);
 	}
-	receive_copy(conn, request, incoming.envelope.tag, incoming.payload, incoming.length);
+	/* A plain receive with room for all of it. */
+	request->peer = incoming.envelope.peer;
+	request->tag = incoming.envelope.tag;
+	request->length = request->message_length = incoming.length;
+	copy_bytes(request->buffer.base, incoming.payload, incoming.length);
+	request_complete(conn->lane, request, 0);
+	receive_free_credit(conn, incoming.length);
 	return 0;
 }
 

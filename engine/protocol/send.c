@@ -22,18 +22,19 @@ static void set_pending(struct conn *conn, uint32_t pending)
 		conn_schedule(conn);
 }
 
+/* The caller completes the request. */
 static bool write_eager(struct conn *conn, struct request *request)
 {
-	size_t length = frame_header_size(FRAME_EAGER) + request->buffer.length;
-	void *room = transmit_reserve(conn, length);
+	struct frame frame = { FRAME_EAGER, request->context, { request->tag } };
+	uint64_t length = request->buffer.length;
+	void *room = transmit_reserve(conn, frame_header_size(FRAME_EAGER) + length);
 
 	if (!room)
 		return false;
-	send_write_eager(request, room);
-	transmit_commit(conn, length);
-	list_remove(&request->node);
-	set_pending(conn, conn->pending_sends - 1);
-	send_complete_eager(conn, request);
+	buffer_read(&request->buffer, frame_encode(room, &frame));
+	transmit_commit(conn, frame_header_size(FRAME_EAGER) + length);
+	conn->send_credit -= length + CREDIT_PER_MESSAGE;
+	send_count(conn, length);
 	return true;
 }
 
@@ -71,7 +72,21 @@ static bool announce(struct conn *conn, struct request *request, bool with_paylo
 	request->transfer.id = frame.fields[1];
 	request->transfer.wanted = request->transfer.moved = request->transfer.offered = 0;
 	conn->counters.rendezvous_sent++;
-	send_count(conn, request);
+	send_count(conn, request->buffer.length);
+	return true;
+}
+
+static bool leave_queue(struct conn *conn, struct request *request)
+{
+	bool eager = send_fits_eager(conn, request->buffer.length);
+
+	if (!eager || request->operation != OP_SEND)
+		return announce(conn, request, eager);
+	if (!write_eager(conn, request))
+		return false;
+	list_remove(&request->node);
+	set_pending(conn, conn->pending_sends - 1);
+	request_complete(conn->lane, request, 0);
 	return true;
 }
 
@@ -82,12 +97,7 @@ int send_queued(struct conn *conn)
 	if (conn->state != CONN_OPEN)
 		return 0;
 	for (; !list_is_empty(&conn->queue); work++) {
-		struct request *request = container_of(conn->queue.next, struct request, node);
-		bool eager = send_fits_eager(conn, request->buffer.length);
-
-		if (work == SENDS_PER_POLL ||
-		    !(eager && request->operation == OP_SEND ? write_eager(conn, request)
-							     : announce(conn, request, eager))) {
+		if (work == SENDS_PER_POLL || !leave_queue(conn, container_of(conn->queue.next, struct request, node))) {
 			conn_schedule(conn);
 			break;
 		}
@@ -95,12 +105,18 @@ int send_queued(struct conn *conn)
 	return work;
 }
 
-NOINLINE void send_enqueue(struct request *request)
+NOINLINE void send_start(struct request *request)
 {
 	struct conn *conn = endpoint_reach(request->endpoint, request);
 
 	if (!conn)
 		return;
+	request->length = request->message_length = request->buffer.length;
+	if (conn->state == CONN_OPEN && request->operation == OP_SEND && list_is_empty(&conn->queue) &&
+	    send_fits_eager(conn, request->length) && write_eager(conn, request)) {
+		request_complete(conn->lane, request, 0);
+		return;
+	}
 	request->stage = STAGE_QUEUED;
 	list_append(&conn->queue, &request->node);
 	set_pending(conn, conn->pending_sends + 1);

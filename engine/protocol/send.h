@@ -10,48 +10,33 @@ static ALWAYS_INLINE bool send_fits_eager(const struct conn *conn, uint64_t leng
 	return length <= conn->eager_max && length + CREDIT_PER_MESSAGE <= conn->send_credit;
 }
 
-static ALWAYS_INLINE void send_count(struct conn *conn, struct request *request)
+static ALWAYS_INLINE void send_count(struct conn *conn, uint64_t length)
 {
-	request->length = request->message_length = request->buffer.length;
 	conn->counters.messages_sent++;
-	conn->counters.bytes_sent += request->buffer.length;
+	conn->counters.bytes_sent += length;
 }
 
-static ALWAYS_INLINE void send_write_eager(struct request *request, void *room)
+
+
+void send_start(struct request *request);
+
+/* Writes a message of context 0 straight into the link, if nothing is in its way. */
+static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint64_t tag, const void *payload, uint64_t length)
 {
-	struct frame frame = { FRAME_EAGER, request->context, { request->tag } };
+	size_t size = frame_header_size(FRAME_EAGER) + length;
+	struct path *path = conn->direct;
+	void *room;
 
-	buffer_read(&request->buffer, frame_encode(room, &frame));
-}
-
-static ALWAYS_INLINE void send_complete_eager(struct conn *conn, struct request *request)
-{
-	conn->send_credit -= request->buffer.length + CREDIT_PER_MESSAGE;
-	send_count(conn, request);
-	request_complete(conn->lane, request, 0);
-}
-
-void send_enqueue(struct request *request);
-
-static ALWAYS_INLINE void send_start(struct request *request)
-{
-	struct conn *conn = request->endpoint->peers[request->peer].conn;
-	struct path *path = likely(conn) ? conn->direct : NULL;
-
-	if (likely(path && request->operation == OP_SEND && list_is_empty(&conn->queue) &&
-		   send_fits_eager(conn, request->buffer.length))) {
-		size_t length = frame_header_size(FRAME_EAGER) + request->buffer.length;
-		struct link *link = path->source.link;
-		void *room = link->driver->reserve(link, length);
-
-		if (likely(room)) {
-			send_write_eager(request, room);
-			path_commit(path, length);
-			send_complete_eager(conn, request);
-			return;
-		}
-	}
-	send_enqueue(request);
+	if (unlikely(!path || !list_is_empty(&conn->queue) || !send_fits_eager(conn, length)))
+		return false;
+	room = path->source.link->driver->reserve(path->source.link, size);
+	if (unlikely(!room))
+		return false;
+	copy_bytes(frame_encode(room, &(struct frame){ FRAME_EAGER, 0, { tag } }), payload, length);
+	path_commit(path, size);
+	conn->send_credit -= length + CREDIT_PER_MESSAGE;
+	send_count(conn, length);
+	return true;
 }
 
 /* Writes or announces queued sends, in order, while there is room. Returns how many. */

@@ -77,7 +77,7 @@ static void give_up(struct dial *dial)
 		snprintf(rank, sizeof(rank), "rank %d at ", dial->peer);
 	failure_set("cannot connect to %s%s: %s", rank, address_name(&dial->address, name),
 		    dial->problem);
-	memcpy(dial->report->text, failure_text(), LOG_LINE_MAX);
+	failure_save(dial->report->text);
 	dial->report->error = dial->error == -EALREADY ? -ECONNREFUSED : dial->error;
 	settle(dial);
 	destroy(&dial->job);

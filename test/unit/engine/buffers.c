@@ -63,10 +63,10 @@ static void ranges_land_where_the_list_says(void **state)
 			assert_int_equal(gathered[i], *byte_at[i]);
 		if (length)
 			check_spans(&buffer, offset, length);
-		buffer_release_list(&buffer);
+		buffer_reset(&buffer);
 	}
 	buffer.kept_capacity = 0;
-	buffer_release_list(&buffer);
+	buffer_reset(&buffer);
 }
 
 static void adjacent_segments_become_one_span(void **state)
@@ -83,7 +83,7 @@ static void adjacent_segments_become_one_span(void **state)
 	assert_int_equal(buffer_set_list(&buffer, list, ARRAY_SIZE(list)), -EINVAL);
 	assert_contains(failure_text(), "segment 2");
 	buffer.kept_capacity = 0;
-	buffer_release_list(&buffer);
+	buffer_reset(&buffer);
 }
 
 int main(void)

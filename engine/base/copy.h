@@ -1,0 +1,35 @@
+/* Copies of message payloads, whose source or target is often in another CPU's cache. */
+#ifndef ENGINE_BASE_COPY_H
+#define ENGINE_BASE_COPY_H
+
+#include "engine/base/compiler.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+void copy_long(void *to, const void *from, size_t length);
+
+/* memcpy() that makes no call for a word or two, and accepts NULL for no bytes. */
+static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t length)
+{
+	if (length - 8 <= 8) {
+		memcpy(to, from, 8);
+		memcpy((char *)to + length - 8, (const char *)from + length - 8, 8);
+	} else if (length) {
+		copy_long(to, from, length);
+	}
+}
+
+#ifdef __x86_64__
+#define COPY_CAN_BYPASS_CACHE true
+#else
+#define COPY_CAN_BYPASS_CACHE false
+#endif
+
+/*
+ * Writes to memory and not to this CPU's cache, where it can. A release store after it publishes
+ * the bytes as usual. `to` and `length` are multiples of CACHE_LINE.
+ */
+void copy_bypassing_cache(void *to, const void *from, size_t length);
+
+#endif
