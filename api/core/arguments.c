@@ -7,6 +7,7 @@ enum {
 	STRUCT_SIZE_MAX = 4096
 };
 
+/* NOLINTNEXTLINE(misc-redundant-expression): that they are the same is the point */
 _Static_assert(WEFT_ANY_SOURCE == ANY_PEER && WEFT_ANY_TAG == ANY_TAG, "wildcards");
 _Static_assert(WEFT_PENDING_SENDS_MAX == PENDING_SENDS_MAX, "the limit on sends");
 _Static_assert(WEFT_ADDRESS_MAX == ADDRESS_TEXT_MAX, "the longest address");

@@ -147,7 +147,8 @@ int weft_wait(struct weft_request **opaque, int timeout_ms, struct weft_status *
 	return rc == -ETIMEDOUT ? explain_timeout(timeout_ms) : rc;
 }
 
-static NOINLINE int wait_for_rest(struct caller *self, size_t count, struct weft_request **opaques, struct patience *patience, struct weft_status *statuses)
+static NOINLINE int wait_for_rest(struct caller *self, size_t count, struct weft_request **opaques,
+				  struct patience *patience, struct weft_status *statuses)
 {
 	struct request *first_failed = NULL;
 	size_t failed_at = 0;
@@ -179,7 +180,8 @@ static NOINLINE int wait_for_rest(struct caller *self, size_t count, struct weft
 	return obstacle == -ETIMEDOUT ? explain_timeout(patience->timeout_ms) : obstacle;
 }
 
-int weft_waitall(size_t count, struct weft_request **opaques, int timeout_ms, struct weft_status *statuses)
+int weft_waitall(size_t count, struct weft_request **opaques, int timeout_ms,
+		 struct weft_status *statuses)
 {
 	struct patience patience = { .timeout_ms = timeout_ms };
 	struct caller *self = caller_self();
@@ -194,8 +196,10 @@ int weft_waitall(size_t count, struct weft_request **opaques, int timeout_ms, st
 
 		if (likely(request) && !request_progress(request, handle))
 			wait_for_request(self, request, handle, &patience);
-		if (unlikely(!request || request_progress(request, handle) != REQUEST_DONE || request->error))
-			return wait_for_rest(self, count - i, opaques + i, &patience, statuses ? statuses + i : NULL);
+		if (unlikely(!request || request_progress(request, handle) != REQUEST_DONE ||
+			     request->error))
+			return wait_for_rest(self, count - i, opaques + i, &patience,
+					     statuses ? statuses + i : NULL);
 		finish(self, request, &opaques[i], statuses ? &statuses[i] : NULL);
 	}
 	return 0;

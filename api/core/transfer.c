@@ -93,7 +93,7 @@ int transfer_await(const struct transfer_call *call, int timeout_ms, struct weft
 		   uint64_t *subject)
 {
 	struct patience patience = { .timeout_ms = timeout_ms };
-	struct weft_request *opaque;
+	struct weft_request *opaque = NULL;
 	struct request *request;
 	bool gave_up;
 	int rc = transfer_may_block();

@@ -18,17 +18,23 @@ struct transfer_call {
 	bool is_list;
 };
 
-int transfer_post_any(const struct transfer_call *call, const struct weft_op_options *options, struct weft_request **opaque);
+int transfer_post_any(const struct transfer_call *call, const struct weft_op_options *options,
+		      struct weft_request **opaque);
 
 /* For OP_SEND, OP_SEND_SYNC and OP_RECEIVE. */
-static ALWAYS_INLINE int transfer_post(struct transfer_call call, const struct weft_op_options *options, struct weft_request **opaque)
+static ALWAYS_INLINE int transfer_post(struct transfer_call call,
+				       const struct weft_op_options *options,
+				       struct weft_request **opaque)
 {
 	struct caller *self = this_caller;
 	struct transfer_call copy;
 
-	if (likely(!options && opaque && self && self->free_requests && span_is_valid(call.base, call.length) &&
+	if (likely(!options && opaque && self && self->free_requests &&
+		   span_is_valid(call.base, call.length) &&
 		   (call.operation == OP_RECEIVE || call.tag != ANY_TAG))) {
-		uint64_t handle = post_plain(self, to_handle(call.target), call.kind, call.operation, call.peer, call.tag, call.base, call.length);
+		uint64_t handle =
+			post_plain(self, to_handle(call.target), call.kind, call.operation,
+				   call.peer, call.tag, call.base, call.length);
 
 		*opaque = to_opaque(handle);
 		if (likely(handle))

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 
 /* The threads may have moved, so the slower way gets another try after this many rounds. */
-enum { ROUNDS_PER_TRIAL = 64 };
+enum {
+	ROUNDS_PER_TRIAL = 64
+};
 
 static int compare_samples(const void *a, const void *b)
 {
@@ -26,7 +28,8 @@ void filler_learn(struct filler *filler, uint32_t cost_ns)
 	/* The median, since an interrupt or a page fault can make any one sample huge. */
 	qsort(filler->samples, SHM_SLOTS, sizeof(*filler->samples), compare_samples);
 	filler->cost[way] = filler->samples[SHM_SLOTS / 2];
-	if (filler->cost[!way] < filler->cost[way] || ++filler->rounds_unchanged == ROUNDS_PER_TRIAL) {
+	if (filler->cost[!way] < filler->cost[way] ||
+	    ++filler->rounds_unchanged == ROUNDS_PER_TRIAL) {
 		filler->bypassing = !way;
 		filler->rounds_unchanged = 0;
 	}

@@ -13,9 +13,9 @@
 /* All zeroes is a new filler. A round is two laps of the slots, the first to settle. */
 struct filler {
 	bool bypassing;
-	unsigned int filled;           /* in this round */
+	unsigned int filled;	       /* in this round */
 	unsigned int rounds_unchanged; /* since the other way was last tried */
-	uint32_t cost[2];              /* of a slot, in nanoseconds, by `bypassing`; 0 if untried */
+	uint32_t cost[2];	       /* of a slot, in nanoseconds, by `bypassing`; 0 if untried */
 	uint32_t samples[SHM_SLOTS];
 };
 

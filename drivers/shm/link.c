@@ -27,6 +27,19 @@ static ALWAYS_INLINE _Atomic uint32_t *word_at(const char *ring, uint64_t positi
 	return (_Atomic uint32_t *)(void *)(ring + position % SHM_RING_BYTES);
 }
 
+/* Prefetches the line at `distance` and, when a burst is `starting`, those before it. */
+static ALWAYS_INLINE void fetch_ahead(const char *ring, uint64_t position, size_t distance,
+				      bool starting, bool writing)
+{
+	for (size_t ahead = starting ? CACHE_LINE : distance; ahead <= distance;
+	     ahead += CACHE_LINE) {
+		if (writing)
+			prefetch_for_write(word_at(ring, position + ahead));
+		else
+			__builtin_prefetch(word_at(ring, position + ahead));
+	}
+}
+
 static NOINLINE void ring_doorbell(struct shm_link *shm, atomic_uint *flag)
 {
 	/* A full socket has rung already, and a dead one shows in our own poll. */
@@ -72,7 +85,8 @@ static bool refresh_limits(struct shm_link *shm)
 			atomic_load_explicit(&shm->tx.shared->bytes_read, memory_order_acquire);
 	shm->tx.slots_limit =
 		SHM_SLOTS + atomic_load_explicit(&shm->tx.shared->slots_read, memory_order_acquire);
-	shm->tx.reader_ns = atomic_load_explicit(&shm->tx.shared->slot_read_ns, memory_order_relaxed);
+	shm->tx.reader_ns =
+		atomic_load_explicit(&shm->tx.shared->slot_read_ns, memory_order_relaxed);
 	return shm->tx.limit != old_limit || shm->tx.slots_limit != old_slots_limit;
 }
 
@@ -110,13 +124,10 @@ static void shm_commit(struct link *link, size_t length)
 	struct shm_link *shm = shm_link(link);
 
 	publish(shm, SHM_FRAME | (uint32_t)length, shm_record_size(length));
-	/* Stores leave in order, so a burst would otherwise wait for each line in turn. */
-	if (++shm->tx.burst > 1) {
-		if (shm->tx.burst == 2)
-			for (size_t ahead = CACHE_LINE; ahead < WRITE_AHEAD; ahead += CACHE_LINE)
-				prefetch_for_write(word_at(shm->tx.ring, shm->tx.position + ahead));
-		prefetch_for_write(word_at(shm->tx.ring, shm->tx.position + WRITE_AHEAD));
-	}
+	/* Stores leave in order, so a burst would wait for each line in turn. A lone frame is
+	 * spared. */
+	if (++shm->tx.burst > 1)
+		fetch_ahead(shm->tx.ring, shm->tx.position, WRITE_AHEAD, shm->tx.burst == 2, true);
 	wake_if(shm, &shm->tx.shared->reader_asleep);
 }
 
@@ -205,7 +216,8 @@ static NOINLINE int read_chunk(struct shm_link *shm, const char *record, size_t 
 	start = clock_now();
 	link_chunk_copy(&shm->link, shm->rx.slots[shm->rx.slots_read++ % SHM_SLOTS], length);
 	if (length == SHM_SLOT_BYTES)
-		atomic_store_explicit(&shm->rx.shared->slot_read_ns, (uint32_t)(clock_now() - start), memory_order_relaxed);
+		atomic_store_explicit(&shm->rx.shared->slot_read_ns,
+				      (uint32_t)(clock_now() - start), memory_order_relaxed);
 	return 0;
 }
 
@@ -222,11 +234,10 @@ static NOINLINE int read_records(struct shm_link *shm, uint32_t word)
 
 		if (unlikely(offset + size > SHM_RING_BYTES))
 			return -EPROTO;
-		if (work == 2)
-			for (size_t ahead = CACHE_LINE; ahead < READ_AHEAD; ahead += CACHE_LINE)
-				__builtin_prefetch(word_at(shm->rx.ring, shm->rx.position + ahead));
+		/* Each record's place follows from the last one's word, which hides a burst from
+		 * the CPU. */
 		if (work >= 2)
-			__builtin_prefetch(word_at(shm->rx.ring, shm->rx.position + READ_AHEAD));
+			fetch_ahead(shm->rx.ring, shm->rx.position, READ_AHEAD, work == 2, false);
 		if (likely(kind == SHM_FRAME)) {
 			rc = link_deliver(&shm->link, record, length);
 		} else if (kind == SHM_CHUNK) {

@@ -20,7 +20,7 @@ struct shm_link {
 		uint64_t slots_written, slots_limit, slots_at_trim;
 		uint32_t reader_ns;
 		unsigned int burst; /* frames since the last flush */
-		bool refused; /* the engine is waiting for room */
+		bool refused;	    /* the engine is waiting for room */
 		bool slots_resident;
 	} tx;
 
@@ -52,7 +52,7 @@ static inline struct shm_link *shm_link(struct link *link)
 int shm_link_open(const struct settings *settings, int socket, int memory_fd, int side,
 		  pid_t peer_pid, struct link **link);
 
-int shm_offer(const struct settings *settings, void **state, struct driver_blob *offer);
+int shm_offer(const struct settings *settings, void **state, struct driver_blob *blob);
 int shm_answer(const struct settings *settings, const struct driver_blob *offer,
 	       struct driver_blob *answer, struct link **link);
 int shm_accept(const struct settings *settings, void *state, const struct driver_blob *answer,

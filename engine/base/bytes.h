@@ -35,5 +35,4 @@ static inline void store64(void *to, uint64_t value)
 	memcpy(to, &value, sizeof(value));
 }
 
-
 #endif

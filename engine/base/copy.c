@@ -5,10 +5,13 @@
 #include <immintrin.h>
 
 /*
- * Within this range glibc's memcpy() is `rep movsb`, which on AMD reads another core's cache at half
- * the speed of a vector loop.
+ * Within this range glibc's memcpy() is `rep movsb`, which on AMD reads another core's cache at
+ * half the speed of a vector loop.
  */
-enum { LOOP_BYTES_MIN = 2 << 10, LOOP_BYTES_MAX = 256 << 10 };
+enum {
+	LOOP_BYTES_MIN = 2 << 10,
+	LOOP_BYTES_MAX = 256 << 10
+};
 
 __attribute__((target("avx2"))) static ALWAYS_INLINE void copy_line(char *to, const char *from)
 {

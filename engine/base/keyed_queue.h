@@ -25,6 +25,7 @@ struct ordered_node {
 };
 
 struct keyed_queue {
+	struct keyed_node *recent; /* the oldest node of a key in recent use: runs skip the hash */
 	struct keyed_node **buckets;
 	unsigned int shift; /* 64 less the bits of a bucket's number */
 	size_t keys;
@@ -51,10 +52,16 @@ static ALWAYS_INLINE struct keyed_node **keyed_bucket(struct keyed_queue *queue,
 	return &queue->buckets[((hash ^ hash >> 32) * golden) >> queue->shift];
 }
 
+static ALWAYS_INLINE bool keyed_has_key(const struct keyed_node *node, uint64_t first,
+					uint64_t second)
+{
+	return node->key[0] == first && node->key[1] == second;
+}
+
 static ALWAYS_INLINE struct keyed_node *keyed_search(struct keyed_node *node, uint64_t first,
 						     uint64_t second)
 {
-	while (node && (node->key[0] != first || node->key[1] != second))
+	while (node && !keyed_has_key(node, first, second))
 		node = node->chain;
 	return node;
 }
@@ -62,7 +69,9 @@ static ALWAYS_INLINE struct keyed_node *keyed_search(struct keyed_node *node, ui
 static ALWAYS_INLINE struct keyed_node *keyed_queue_oldest(struct keyed_queue *queue,
 							   uint64_t first, uint64_t second)
 {
-	return keyed_search(*keyed_bucket(queue, first, second), first, second);
+	if (!queue->recent || !keyed_has_key(queue->recent, first, second))
+		queue->recent = keyed_search(*keyed_bucket(queue, first, second), first, second);
+	return queue->recent;
 }
 
 /* Puts `node` on a chain at `anchor`, ahead of `rest`. */
@@ -79,8 +88,7 @@ static ALWAYS_INLINE void keyed_chain(struct keyed_node **anchor, struct keyed_n
 static ALWAYS_INLINE void keyed_queue_add(struct keyed_queue *queue, struct keyed_node *node,
 					  uint64_t first, uint64_t second)
 {
-	struct keyed_node **bucket = keyed_bucket(queue, first, second);
-	struct keyed_node *oldest = keyed_search(*bucket, first, second);
+	struct keyed_node *oldest = keyed_queue_oldest(queue, first, second), **bucket;
 
 	node->key[0] = first;
 	node->key[1] = second;
@@ -90,7 +98,9 @@ static ALWAYS_INLINE void keyed_queue_add(struct keyed_queue *queue, struct keye
 		return;
 	}
 	list_init(&node->peers);
+	bucket = keyed_bucket(queue, first, second);
 	keyed_chain(bucket, node, *bucket);
+	queue->recent = node;
 	if (unlikely(++queue->keys > queue->key_limit))
 		keyed_queue_grow(queue);
 }
@@ -104,13 +114,17 @@ static ALWAYS_INLINE void keyed_queue_remove(struct keyed_queue *queue, struct k
 		if (node->chain)
 			node->chain->anchor = node->anchor;
 		queue->keys--;
+		queue->recent = NULL;
 		return;
 	}
 	next->prev = node->peers.prev;
 	node->peers.prev->next = next;
-	if (node->anchor)
-		keyed_chain(node->anchor, container_of(next, struct keyed_node, peers),
-			    node->chain);
+	if (node->anchor) {
+		struct keyed_node *heir = container_of(next, struct keyed_node, peers);
+
+		keyed_chain(node->anchor, heir, node->chain);
+		queue->recent = heir;
+	}
 }
 
 #endif

@@ -98,7 +98,7 @@ struct lane *lane_by_number(unsigned int number);
 
 /* Any thread. On success the lane owns the placement. */
 int lane_open(const struct settings *settings, unsigned int index,
-	      const struct placement *placement, struct lane **lane);
+	      const struct placement *placement, struct lane **opened);
 /* The last steps of a lane that no longer takes work: run what is left, then allow its reuse. */
 void lane_finish(struct caller *self, struct lane *lane);
 void lane_recycle(struct lane *lane);

@@ -147,9 +147,11 @@ static ALWAYS_INLINE uint64_t request_handle(struct request *request)
 }
 
 /* Makes a new request's handle valid, with the REQUEST_* flags of `progress`, and returns it. */
-static ALWAYS_INLINE uint64_t request_publish_as(struct request *request, struct lane *lane, uint64_t progress)
+static ALWAYS_INLINE uint64_t request_publish_as(struct request *request, struct lane *lane,
+						 uint64_t progress)
 {
-	uint64_t handle = atomic_load_explicit(&request->state, memory_order_relaxed) + HANDLE_REQUEST;
+	uint64_t handle =
+		atomic_load_explicit(&request->state, memory_order_relaxed) + HANDLE_REQUEST;
 
 	atomic_store_explicit(&request->lane, lane, memory_order_release);
 	atomic_store_explicit(&request->state, handle + progress, memory_order_release);
@@ -166,7 +168,9 @@ static ALWAYS_INLINE void request_free(struct caller *self, struct request *requ
 {
 	uint64_t state = atomic_load_explicit(&request->state, memory_order_relaxed);
 
-	atomic_store_explicit(&request->state, (state & ~(uint64_t)HANDLE_KIND_MASK) + HANDLE_GENERATION, memory_order_relaxed);
+	atomic_store_explicit(&request->state,
+			      (state & ~(uint64_t)HANDLE_KIND_MASK) + HANDLE_GENERATION,
+			      memory_order_relaxed);
 	if (unlikely(request->has_extras))
 		request_drop_extras(request);
 	if (unlikely(self->free_count == REQUEST_BATCH))

@@ -83,7 +83,7 @@ static ALWAYS_INLINE bool endpoint_has_ranks(const struct endpoint *endpoint)
 
 /* Any thread. */
 
-int endpoint_create(const struct endpoint_spec *spec, struct endpoint **endpoint);
+int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created);
 /* Returns as weft_conn_close() does. */
 int endpoint_close(struct caller *self, uint64_t handle, enum handle_kind kind,
 		   enum close_mode mode);

@@ -183,7 +183,8 @@ NOINLINE int post(struct caller *self, uint64_t handle, enum handle_kind kind,
 {
 	struct lane *lane = handle_lane(handle, kind), *inside = caller_lane(self);
 	/* Whether this thread may well not come back to drive the lane. */
-	bool unattended = lane && (inside || request->continuation || post_is_large(lane, request->buffer.length));
+	bool unattended = lane && (inside || request->continuation ||
+				   post_is_large(lane, request->buffer.length));
 	int rc;
 
 	if (!lane) {

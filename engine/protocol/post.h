@@ -31,14 +31,17 @@ static ALWAYS_INLINE void post_leave(struct caller *self, struct lane *lane, boo
 
 static ALWAYS_INLINE bool post_is_large(struct lane *lane, uint64_t length)
 {
-	return unlikely(length >= POST_HURRY_BYTES) && atomic_load_explicit(&lane->own_cpu, memory_order_relaxed);
+	return unlikely(length >= POST_HURRY_BYTES) &&
+	       atomic_load_explicit(&lane->own_cpu, memory_order_relaxed);
 }
 
 /* Sets `self->last`. Returns false unless the thread owns the lane, and the connection exists. */
 bool post_find_destination(struct caller *self, uint64_t handle, int peer);
 
 /* Returns the request's handle, or 0 if the send has to be refused. */
-static ALWAYS_INLINE uint64_t post_plain_on(struct caller *self, struct lane *lane, struct conn *conn, enum operation operation, uint64_t tag, const void *base, uint64_t length)
+static ALWAYS_INLINE uint64_t post_plain_on(struct caller *self, struct lane *lane,
+					    struct conn *conn, enum operation operation,
+					    uint64_t tag, const void *base, uint64_t length)
 {
 	bool sent = operation == OP_SEND && send_at_once(conn, tag, base, length);
 	struct envelope envelope = { 0, conn->peer, tag };
@@ -73,17 +76,21 @@ static ALWAYS_INLINE uint64_t post_plain_on(struct caller *self, struct lane *la
 }
 
 /*
- * The commonest post, inlined: one span of host memory, in context 0, to be tested or waited for, by a
- * thread that owns the lane and has a free request. Returns its handle, or 0 to leave it to post().
+ * The commonest post, inlined: one span of host memory, in context 0, to be tested or waited for,
+ * by a thread that owns the lane and has a free request. Returns its handle, or 0 to leave it to
+ * post().
  */
-static ALWAYS_INLINE uint64_t post_plain(struct caller *self, uint64_t target, enum handle_kind kind, enum operation operation, int peer, uint64_t tag, const void *base, uint64_t length)
+static ALWAYS_INLINE uint64_t post_plain(struct caller *self, uint64_t target,
+					 enum handle_kind kind, enum operation operation, int peer,
+					 uint64_t tag, const void *base, uint64_t length)
 {
 	struct lane *inside = caller_lane(self), *lane;
 	uint64_t handle = 0;
 
 	if (unlikely(handle_kind(target) != kind))
 		return 0;
-	if (unlikely(self->last.handle != target || self->last.peer != peer) && !post_find_destination(self, target, peer))
+	if (unlikely(self->last.handle != target || self->last.peer != peer) &&
+	    !post_find_destination(self, target, peer))
 		return 0;
 	lane = self->last.lane;
 	if (unlikely(inside ? inside != lane : !lease_enter(self, lane)))

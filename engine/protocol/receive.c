@@ -13,8 +13,7 @@ static COLD void fail_truncated(struct conn *conn, struct request *request)
 			  request->message_length, request->tag, request->length);
 }
 
-static void receive_describe(struct request *request, int32_t peer, uint64_t tag,
-					   uint64_t length)
+static void receive_describe(struct request *request, int32_t peer, uint64_t tag, uint64_t length)
 {
 	request->peer = peer;
 	request->tag = tag;
@@ -31,7 +30,7 @@ static void receive_complete(struct conn *conn, struct request *request)
 }
 
 static void receive_copy(struct conn *conn, struct request *request, uint64_t tag,
-				       const void *payload, uint64_t length)
+			 const void *payload, uint64_t length)
 {
 	receive_describe(request, conn->peer, tag, length);
 	buffer_write(&request->buffer, 0, payload, request->length);
@@ -171,8 +170,7 @@ NOINLINE void receive_start(struct request *request)
 {
 	struct envelope wanted = { request->context, request->peer, request->tag };
 	struct endpoint *endpoint = request->endpoint;
-	struct arrival *arrival =
-		matcher_find_arrival(&endpoint->matcher, wanted);
+	struct arrival *arrival = matcher_find_arrival(&endpoint->matcher, wanted);
 
 	if (arrival)
 		satisfy(request, container_of(arrival, struct message, arrival));

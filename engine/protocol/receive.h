@@ -18,9 +18,7 @@ struct message {
 	_Alignas(8) char payload[];
 };
 
-
 void receive_start(struct request *request);
-
 
 /* Whether a receive from this peer can go straight into the matcher. */
 static ALWAYS_INLINE bool receive_has_nothing_to_check(const struct conn *conn)
@@ -28,7 +26,8 @@ static ALWAYS_INLINE bool receive_has_nothing_to_check(const struct conn *conn)
 	return !conn->discarding && list_is_empty(&conn->endpoint->matcher.arrivals);
 }
 
-static ALWAYS_INLINE void receive_post(struct endpoint *endpoint, struct request *request, struct envelope wanted)
+static ALWAYS_INLINE void receive_post(struct endpoint *endpoint, struct request *request,
+				       struct envelope wanted)
 {
 	request->stage = STAGE_POSTED;
 	matcher_post(&endpoint->matcher, &request->posted, wanted);

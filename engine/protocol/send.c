@@ -97,7 +97,8 @@ int send_queued(struct conn *conn)
 	if (conn->state != CONN_OPEN)
 		return 0;
 	for (; !list_is_empty(&conn->queue); work++) {
-		if (work == SENDS_PER_POLL || !leave_queue(conn, container_of(conn->queue.next, struct request, node))) {
+		if (work == SENDS_PER_POLL ||
+		    !leave_queue(conn, container_of(conn->queue.next, struct request, node))) {
 			conn_schedule(conn);
 			break;
 		}
@@ -112,8 +113,9 @@ NOINLINE void send_start(struct request *request)
 	if (!conn)
 		return;
 	request->length = request->message_length = request->buffer.length;
-	if (conn->state == CONN_OPEN && request->operation == OP_SEND && list_is_empty(&conn->queue) &&
-	    send_fits_eager(conn, request->length) && write_eager(conn, request)) {
+	if (conn->state == CONN_OPEN && request->operation == OP_SEND &&
+	    list_is_empty(&conn->queue) && send_fits_eager(conn, request->length) &&
+	    write_eager(conn, request)) {
 		request_complete(conn->lane, request, 0);
 		return;
 	}

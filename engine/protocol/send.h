@@ -16,12 +16,11 @@ static ALWAYS_INLINE void send_count(struct conn *conn, uint64_t length)
 	conn->counters.bytes_sent += length;
 }
 
-
-
 void send_start(struct request *request);
 
 /* Writes a message of context 0 straight into the link, if nothing is in its way. */
-static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint64_t tag, const void *payload, uint64_t length)
+static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint64_t tag, const void *payload,
+				       uint64_t length)
 {
 	size_t size = frame_header_size(FRAME_EAGER) + length;
 	struct path *path = conn->direct;

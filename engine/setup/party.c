@@ -222,7 +222,7 @@ int party_locate_ranks(struct setup *setup, uint64_t handle, const char *const *
 		party_of(endpoint->keeper)->retry_until = clock_now() + retry_time;
 	else
 		rc = handle_refuse(HANDLE_COMM);
-	for (int peer = 0; rc == 0 && peer < endpoint->size; peer++) {
+	for (int peer = 0; endpoint && rc == 0 && peer < endpoint->size; peer++) {
 		if (peer != endpoint->rank)
 			rc = set_address(party_of(endpoint->keeper), peer, addresses[peer]);
 		if (rc < 0)

@@ -32,10 +32,10 @@ struct port {
 	union net_address hosts[NET_ADDRESSES_MAX]; /* where peers reach it */
 };
 
-/* Without the lock; may block. A NULL address means the shared port. */
-int binding_prepare(struct binding *binding, const struct settings *settings, const char *address);
+/* Without the lock; may block. A NULL `text` means the shared port. */
+int binding_prepare(struct binding *binding, const struct settings *settings, const char *text);
 
-int port_open(struct setup *setup, const struct binding *binding, struct port **port);
+int port_open(struct setup *setup, const struct binding *binding, struct port **opened);
 /* Closes the ports that have no listener; those that await further links only if `impatient`. */
 void port_close_unused(struct setup *setup, bool impatient);
 void port_close_all(struct setup *setup);

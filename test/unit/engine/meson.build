@@ -6,6 +6,7 @@ foreach name, suites : {
   'addresses': [],
   'buffers': [],
   'continuations': [],
+  'copies': [],
   'handshakes': [],
   'leases': ['threads'],
   'malformed_frames': [],

@@ -1,0 +1,69 @@
+#include "drivers/shm/filler.h"
+#include "test/unit/engine/support.h"
+
+enum {
+	LONGEST = 300 << 10,
+	MARGIN = 2 * CACHE_LINE,
+	ROUND = 2 * SHM_SLOTS
+};
+
+static _Alignas(CACHE_LINE) char from[LONGEST + MARGIN], to[LONGEST + 2 * MARGIN],
+	expected[LONGEST + 2 * MARGIN];
+
+static void check_copy(void (*copy)(void *, const void *, size_t), size_t to_offset, size_t length)
+{
+	size_t from_offset = random_below(MARGIN);
+
+	memset(to, 0, length + 2 * MARGIN);
+	memset(expected, 0, length + 2 * MARGIN);
+	memcpy(expected + to_offset, from + from_offset, length);
+	copy(to + to_offset, from + from_offset, length);
+	assert_memory_equal(to, expected, length + 2 * MARGIN);
+}
+
+static void any_length_and_alignment(void **state)
+{
+	for (size_t i = 0; i < sizeof(from); i++)
+		from[i] = (char)(1 + random_below(255));
+	for (size_t length = 0; length < 2200; length++)
+		check_copy(copy_bytes, random_below(MARGIN), length);
+	for (int i = 0; i < 100; i++) {
+		check_copy(copy_bytes, random_below(MARGIN), random_below(LONGEST));
+		check_copy(copy_bypassing_cache, CACHE_LINE, random_below(600) * CACHE_LINE);
+	}
+}
+
+/* Returns in how many of 200 rounds it bypassed the cache. Every fifth slot is interrupted. */
+static int run_filler(struct filler *filler, uint32_t ordinary_ns, uint32_t bypassing_ns)
+{
+	int bypassing = 0;
+
+	for (int slot = 0; slot < 200 * ROUND; slot++) {
+		uint32_t cost = filler->bypassing ? bypassing_ns : ordinary_ns;
+
+		bypassing += filler->bypassing;
+		filler_learn(filler, slot % 5 ? cost : UINT32_MAX);
+	}
+	return bypassing / ROUND;
+}
+
+static void the_filler_follows_the_faster_way(void **state)
+{
+	struct filler filler = { 0 };
+
+	assert_in_range(run_filler(&filler, 1600, 3000), 1, 5);
+	assert_in_range(run_filler(&filler, 6000, 2300), 195, 199);
+	/* Nothing tells it that ordinary stores are cheap again, until its next trial. */
+	assert_in_range(run_filler(&filler, 1600, 2300), 1, 68);
+	assert_in_range(run_filler(&filler, 1600, 2300), 1, 5);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(any_length_and_alignment),
+		cmocka_unit_test(the_filler_follows_the_faster_way),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
