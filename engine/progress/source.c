@@ -21,21 +21,17 @@ static bool is_costly(const struct source *source)
 	return source->link->poll_cost >= LINK_COST_SYSCALL;
 }
 
-static int register_events(struct lane *lane, struct source *source, int operation, uint32_t events)
+/* No events takes the descriptor out of the set. */
+static int await_events(struct lane *lane, struct source *source, uint32_t events)
 {
 	struct epoll_event event = { .events = events, .data.ptr = source };
+	int operation = !source->events ? EPOLL_CTL_ADD : events ? EPOLL_CTL_MOD : EPOLL_CTL_DEL;
 
-	if (source->link->fd >= 0 &&
+	if (events != source->events && source->link->fd >= 0 &&
 	    epoll_ctl(lane->epoll_fd, operation, source->link->fd, &event) < 0)
 		return -errno;
 	source->events = events;
 	return 0;
-}
-
-static bool await_events(struct lane *lane, struct source *source, uint32_t events)
-{
-	return events == source->events ||
-	       register_events(lane, source, EPOLL_CTL_MOD, events) == 0;
 }
 
 static void join_hot(struct lane *lane, struct source *source)
@@ -61,7 +57,7 @@ static void disarm(struct source *source, bool fd_ready)
 
 int source_add(struct lane *lane, struct source *source)
 {
-	int rc = register_events(lane, source, EPOLL_CTL_ADD, EPOLLIN);
+	int rc = await_events(lane, source, EPOLLIN);
 
 	if (rc < 0)
 		return rc;
@@ -77,7 +73,7 @@ void source_remove(struct lane *lane, struct source *source)
 	if (!source->watched)
 		return;
 	/* Closing is not enough: a child between fork() and exec() still shares the descriptor. */
-	register_events(lane, source, EPOLL_CTL_DEL, 0);
+	await_events(lane, source, 0);
 	if (is_hot(source))
 		leave_hot(lane, source);
 	list_remove(&source->dirty_node);
@@ -103,7 +99,7 @@ static bool cool(struct lane *lane, struct source *source)
 {
 	int events = source->link->driver->arm(source->link);
 
-	if (events < 0 || !await_events(lane, source, (uint32_t)events)) {
+	if (events < 0 || await_events(lane, source, (uint32_t)events) < 0) {
 		disarm(source, false);
 		return false;
 	}
@@ -163,6 +159,9 @@ void sources_cool_idle(struct lane *lane)
 
 		if (!source->active && lane->hot_count > (is_costly(source) ? 1 : IDLE_KEPT_HOT))
 			cool(lane, source);
+		else if (is_costly(
+				 source)) /* polled anyway, so spare each packet epoll's callback */
+			await_events(lane, source, 0);
 		source->active = false;
 	}
 }

@@ -47,11 +47,18 @@ static ALWAYS_INLINE int poll_once(struct caller *self, struct lane *lane, unsig
 	return work;
 }
 
-int wait_help(struct caller *self, struct lane *lane)
+/* Whether the thread that has the lane, and that we wait for, may need this very CPU. */
+static bool is_in_the_way(struct lane *lane, int work)
+{
+	return work < 0 && !atomic_load_explicit(&lane->own_cpu, memory_order_relaxed);
+}
+
+void wait_help(struct caller *self, struct lane *lane)
 {
 	unsigned int cost = 0;
 
-	return caller_lane(self) ? 0 : poll_once(self, lane, &cost) > 0;
+	if (!caller_lane(self) && is_in_the_way(lane, poll_once(self, lane, &cost)))
+		sched_yield();
 }
 
 NOINLINE void wait_flush_burst(struct caller *self)
@@ -133,9 +140,7 @@ int wait_for_request(struct caller *self, struct request *request, uint64_t hand
 		return patience->timeout_ms ? wait_is_allowed(self) : -ETIMEDOUT;
 	for (;;) {
 		int work = poll_once(self, lane, &cost);
-		/* A thread that we wait for may need this very CPU. */
-		bool in_the_way =
-			work < 0 && !atomic_load_explicit(&lane->own_cpu, memory_order_relaxed);
+		bool in_the_way = is_in_the_way(lane, work);
 		uint64_t now;
 
 		if (request_progress(request, handle))

@@ -13,8 +13,8 @@ struct patience {
 /* Returns 0, or -EDEADLK inside a lane. */
 int wait_is_allowed(struct caller *self);
 
-/* Polls the lane once if this thread may. Returns the work done. */
-int wait_help(struct caller *self, struct lane *lane);
+/* Polls the lane once if this thread may. */
+void wait_help(struct caller *self, struct lane *lane);
 
 void wait_flush_burst(struct caller *self);
 

@@ -208,3 +208,19 @@ CASE(an_idle_engine_and_its_connections_cost_little, .ranks = 2, .polls = ADAPTI
 	stay_away(WATCH_MS);
 	CHECK_RANGE(cpu_time_us() - cpu_before, 0, WATCH_MS * 1000 / 20);
 }
+
+CASE(a_connection_that_falls_idle_gives_memory_back, .ranks = 2, .polls = ADAPTIVE, .driver = "shm",
+     .unsanitized = true)
+{
+	const int64_t slots = 512 * KIB;
+	struct weft_conn *conn = open_pair("engine.peer_timeout=2s shm.single_copy=no");
+	uint8_t *bytes = buffer_new(4 * MIB);
+	int64_t before = resident_bytes();
+
+	CHECK_OK(my_rank ? weft_conn_recv(conn, bytes, 4 * MIB, TAG, NULL)
+			 : weft_conn_send(conn, bytes, 4 * MIB, TAG));
+	CHECK(resident_bytes() - before > slots / 2);
+	AWAIT(resident_bytes() - before < slots / 2);
+	CHECK(still_works(conn));
+	buffer_free(bytes, 4 * MIB);
+}

@@ -126,6 +126,21 @@ CASE(promise_2_a_link_that_goes_silent_while_closing_loses_nothing, .ranks = 2, 
 	CHECK_OK(weft_conn_close(conn, WEFT_CLOSE_GRACEFUL));
 }
 
+static void unplug_first_cable(int fd)
+{
+	unplug_cable(VETH_NAME);
+}
+
+/* It could not survive if both links had taken the cable that the first address is on. */
+CASE(promise_1_links_take_different_interfaces, .ranks = 2, .driver = "tcp", .polls = ADAPTIVE)
+{
+	enter_joined_networks();
+	add_cable("spare", "198.51.100");
+	survive_cut(
+		open_engine(TWO_LINKS " engine.peer_timeout=2s tcp.interfaces=" VETH_NAME ",spare"),
+		unplug_first_cable, 0, 401);
+}
+
 CASE(promise_1_a_large_transfer_resumes_on_the_other_link, .ranks = 2, .driver = "tcp",
      .polls = ADAPTIVE | MANUAL)
 {

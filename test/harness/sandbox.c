@@ -104,18 +104,28 @@ void enter_private_network(void)
 	barrier();
 }
 
+void add_cable(const char *name, const char *subnet)
+{
+	barrier();
+	if (my_rank == 0)
+		RUN_TOOL("ip", "link", "add", "name", name, "type", "veth", "peer", "name", name,
+			 "netns", text("%d", rank_pid(1)));
+	barrier();
+	RUN_TOOL("ip", "address", "add", text("%s.%d/24", subnet, my_rank + 1), "dev", name);
+	RUN_TOOL("ip", "link", "set", "dev", name, "up");
+	barrier();
+}
+
+void unplug_cable(const char *name)
+{
+	RUN_TOOL("ip", "link", "set", "dev", name, "down");
+}
+
 void enter_joined_networks(void)
 {
 	gain_privilege();
 	create_network();
-	barrier();
-	if (my_rank == 0)
-		RUN_TOOL("ip", "link", "add", "name", VETH_NAME, "type", "veth", "peer", "name",
-			 VETH_NAME, "netns", text("%d", rank_pid(1)));
-	barrier();
-	RUN_TOOL("ip", "address", "add", text("192.0.2.%d/24", my_rank + 1), "dev", VETH_NAME);
-	RUN_TOOL("ip", "link", "set", "dev", VETH_NAME, "up");
-	barrier();
+	add_cable(VETH_NAME, "192.0.2");
 }
 
 static _Noreturn void end_as(pid_t child)

@@ -13,6 +13,10 @@ void enter_private_network(void);
 #define VETH_NAME "cable"
 void enter_joined_networks(void);
 
+/* Called by both after that. `subnet` is an address's first three numbers. */
+void add_cable(const char *name, const char *subnet);
+void unplug_cable(const char *name);
+
 /* Called by every rank. `rank` carries on as a child process, in a new PID namespace. */
 void enter_pid_namespace(int rank);
 
