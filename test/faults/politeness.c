@@ -213,7 +213,7 @@ static void fork_now_and_then(size_t message)
 	exit(EXIT_SUCCESS);
 }
 
-CASE(promise_5_forking_under_traffic_leaves_the_parent_unharmed, .ranks = 2)
+static void fork_under_traffic(void)
 {
 	struct weft_conn *conn = open_pair(NULL);
 
@@ -228,6 +228,18 @@ CASE(promise_5_forking_under_traffic_leaves_the_parent_unharmed, .ranks = 2)
 	CHECK(still_works(conn));
 	if (my_rank == 0)
 		close_handles(&inherited);
+}
+
+/* GCC 12's ASan does not lock its allocator across fork(), so another thread can leave it held. */
+CASE(promise_5_forking_under_traffic_leaves_the_parent_unharmed, .ranks = 2,
+     .polls = ADAPTIVE | BUSY, .unsanitized = true)
+{
+	fork_under_traffic();
+}
+
+CASE(promise_5_forking_without_threads_leaves_the_parent_unharmed, .ranks = 2, .polls = MANUAL)
+{
+	fork_under_traffic();
 }
 
 static void leave_a_child_behind(void)

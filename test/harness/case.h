@@ -25,7 +25,7 @@ struct test_case {
 	unsigned int polls; /* enum poll_modes that it applies to; 0 for all */
 	const char *driver; /* the only driver that it applies to; NULL for all */
 	bool threaded;	    /* calls weft from several threads */
-	bool unsanitized;   /* a sanitizer would make it too slow, or its measure meaningless */
+	bool unsanitized;   /* a sanitizer would slow, falsify or hang it */
 };
 
 void register_case(const struct test_case *test_case);

@@ -190,9 +190,6 @@ pid_t fork_rank(void)
 	if (child == 0) {
 		is_forked_rank = true;
 		forget_engines();
-		/* ThreadSanitizer cannot follow new threads after such a fork. */
-		if (SANITIZED)
-			CHECK_OK(setenv("WEFT_ENGINE_POLL", "manual", true));
 	}
 	return child;
 }
