@@ -152,6 +152,7 @@ int sources_check_descriptors(struct lane *lane)
 	return work;
 }
 
+/* A socket that stays hot leaves the epoll set, which would cost each of its packets a callback. */
 void sources_cool_idle(struct lane *lane)
 {
 	list_for_each(node, &lane->hot) {
@@ -159,8 +160,7 @@ void sources_cool_idle(struct lane *lane)
 
 		if (!source->active && lane->hot_count > (is_costly(source) ? 1 : IDLE_KEPT_HOT))
 			cool(lane, source);
-		else if (is_costly(
-				 source)) /* polled anyway, so spare each packet epoll's callback */
+		else if (is_costly(source))
 			await_events(lane, source, 0);
 		source->active = false;
 	}

@@ -5,13 +5,6 @@
 
 #include <errno.h>
 
-static struct request *inbound_request(struct conn *conn, uint64_t id)
-{
-	struct transfer *transfer = transfers_find(&conn->inbound, id);
-
-	return transfer ? transfer->request : NULL;
-}
-
 static bool fits(const struct request *request, const struct chunk *chunk)
 {
 	return chunk->length && chunk->length <= request->transfer.wanted &&
@@ -24,7 +17,7 @@ static bool fits(const struct request *request, const struct chunk *chunk)
  */
 static struct request *landing_request(struct path *path)
 {
-	struct request *request = inbound_request(path->conn, path->landing.id);
+	struct request *request = transfers_request(&path->conn->inbound, path->landing.id);
 
 	return request && fits(request, &path->landing) ? request : NULL;
 }
@@ -46,7 +39,7 @@ int link_chunk_begin(struct link *link, const void *head, size_t head_length, si
 		return conn_doom_protocol(path->conn, "a chunk has a malformed head");
 	path->landing = (struct chunk){ frame.fields[0], frame.fields[1], length };
 	path->landed = 0;
-	if (inbound_request(path->conn, path->landing.id) && !landing_request(path))
+	if (transfers_request(&path->conn->inbound, path->landing.id) && !landing_request(path))
 		return conn_doom_protocol(path->conn, "a chunk lies outside its message");
 	return 0;
 }
@@ -110,7 +103,7 @@ int bulk_on_pull(struct path *path, const struct frame *frame)
 	struct chunk range = { frame->fields[0], frame->fields[1], frame->fields[2] };
 	struct conn *conn = path->conn;
 	struct link *link = path->source.link;
-	struct request *request = inbound_request(conn, range.id);
+	struct request *request = transfers_request(&conn->inbound, range.id);
 	int rc = -EOPNOTSUPP;
 
 	if (!request)

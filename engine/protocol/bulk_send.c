@@ -13,13 +13,6 @@ enum {
 	PULL_BYTES_MAX = 1 << 20,
 };
 
-static struct request *outbound_request(struct conn *conn, uint64_t id)
-{
-	struct transfer *transfer = transfers_find(&conn->outbound, id);
-
-	return transfer ? transfer->request : NULL;
-}
-
 static bool append_chunk(struct conn *conn, struct fifo *fifo, const struct chunk *chunk)
 {
 	struct chunk *entry = fifo_extend(fifo, sizeof(*entry));
@@ -34,7 +27,8 @@ static bool append_chunk(struct conn *conn, struct fifo *fifo, const struct chun
 void bulk_forget_finished(struct conn *conn, struct path *path)
 {
 	while (fifo_length(&path->chunks_sent) &&
-	       !outbound_request(conn, ((struct chunk *)fifo_at(&path->chunks_sent, 0))->id)) {
+	       !transfers_request(&conn->outbound,
+				  ((struct chunk *)fifo_at(&path->chunks_sent, 0))->id)) {
 		fifo_drop(&path->chunks_sent, sizeof(struct chunk));
 		path->chunks_dropped++;
 	}
@@ -112,7 +106,7 @@ static uint64_t offer_pull(struct conn *conn, struct request *request, struct ch
 static uint64_t send_lost(struct conn *conn)
 {
 	struct chunk *range = fifo_at(&conn->resend, 0);
-	struct request *request = outbound_request(conn, range->id);
+	struct request *request = transfers_request(&conn->outbound, range->id);
 	uint64_t taken = request ? push(conn, request, *range) : range->length;
 
 	range->offset += taken;
@@ -192,7 +186,7 @@ int bulk_resend_lost(struct conn *conn, struct path *path, uint64_t received)
 int bulk_on_pull_refused(struct conn *conn, const struct frame *frame)
 {
 	struct chunk range = { frame->fields[0], frame->fields[1], frame->fields[2] };
-	struct request *request = outbound_request(conn, range.id);
+	struct request *request = transfers_request(&conn->outbound, range.id);
 
 	conn->pull_refused |= frame->argument != 0;
 	if (!request)

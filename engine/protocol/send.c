@@ -33,7 +33,7 @@ static bool write_eager(struct conn *conn, struct request *request)
 		return false;
 	buffer_read(&request->buffer, frame_encode(room, &frame));
 	transmit_commit(conn, frame_header_size(FRAME_EAGER) + length);
-	conn->send_credit -= length + CREDIT_PER_MESSAGE;
+	send_spend_credit(conn, length);
 	send_count(conn, length);
 	return true;
 }
@@ -64,7 +64,7 @@ static bool announce(struct conn *conn, struct request *request, bool with_paylo
 	room = frame_encode(room, &frame);
 	if (with_payload) {
 		buffer_read(&request->buffer, room);
-		conn->send_credit -= payload + CREDIT_PER_MESSAGE;
+		send_spend_credit(conn, payload);
 	}
 	transmit_commit(conn, length);
 	list_remove(&request->node);
@@ -130,8 +130,7 @@ NOINLINE void send_start(struct request *request)
 
 int send_on_accept(struct conn *conn, uint64_t id, uint64_t wanted)
 {
-	struct transfer *transfer = transfers_find(&conn->outbound, id);
-	struct request *request = transfer ? transfer->request : NULL;
+	struct request *request = transfers_request(&conn->outbound, id);
 
 	if (!request)
 		return 0; /* cancelled meanwhile */
@@ -157,8 +156,7 @@ static void withdraw(struct conn *conn, struct request *request, bool received)
 
 int send_on_finish(struct conn *conn, uint64_t id, uint32_t code)
 {
-	struct transfer *transfer = transfers_find(&conn->outbound, id);
-	struct request *request = transfer ? transfer->request : NULL;
+	struct request *request = transfers_request(&conn->outbound, id);
 
 	if (!request)
 		return 0;

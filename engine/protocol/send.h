@@ -16,6 +16,11 @@ static ALWAYS_INLINE void send_count(struct conn *conn, uint64_t length)
 	conn->counters.bytes_sent += length;
 }
 
+static ALWAYS_INLINE void send_spend_credit(struct conn *conn, uint64_t length)
+{
+	conn->send_credit -= length + CREDIT_PER_MESSAGE;
+}
+
 void send_start(struct request *request);
 
 /* Writes a message of context 0 straight into the link, if nothing is in its way. */
@@ -33,7 +38,7 @@ static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint64_t tag, const vo
 		return false;
 	copy_bytes(frame_encode(room, &(struct frame){ FRAME_EAGER, 0, { tag } }), payload, length);
 	path_commit(path, size);
-	conn->send_credit -= length + CREDIT_PER_MESSAGE;
+	send_spend_credit(conn, length);
 	send_count(conn, length);
 	return true;
 }

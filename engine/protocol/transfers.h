@@ -37,6 +37,14 @@ static inline struct transfer *transfers_find(struct transfers *table, uint64_t 
 									   : NULL;
 }
 
+/* NULL if the transfer has ended or, on the receiver, has not been matched yet. */
+static inline struct request *transfers_request(struct transfers *table, uint64_t id)
+{
+	struct transfer *transfer = transfers_find(table, id);
+
+	return transfer ? transfer->request : NULL;
+}
+
 /* The sender's side. `count` is below TRANSFERS_MAX. Returns a new id, or 0 without memory. */
 uint64_t transfers_open(struct transfers *table, struct request *request);
 void transfers_close(struct transfers *table, struct transfer *transfer);
