@@ -48,14 +48,19 @@ struct port_facts {
 	bool active;
 	int numa_node;
 	uint32_t mtu, megabits_per_second;
+	uint64_t guid;
+	uint32_t number;
+	const char *pci_path; /* or empty */
 	uint64_t counters[PORT_COUNTERS];
 };
 
-/* The lane that a connection will live on. */
+/* Where a connection will live, and what its program has asked for. */
 struct site {
 	struct lane *lane;
 	unsigned int index;
-	int numa_node; /* -1: unknown */
+	int numa_node;	   /* -1: unknown */
+	uint16_t ports;	   /* a bit for each of this fabric's that it may use */
+	int traffic_class; /* -1: as the settings say */
 };
 
 /*

@@ -153,10 +153,10 @@ int verbs_pin(struct fabric *fabric, void *base, uint64_t length, bool is_covere
 
 static bool device_does_atomics(const struct verbs_fabric *fabric)
 {
-	enum atomics_mode mode = fabric->settings->verbs.atomics;
+	enum agent mode = fabric->settings->verbs.atomics;
 
 	return fabric->devices[0].limits.atomic_cap != IBV_ATOMIC_NONE &&
-	       (mode == ATOMICS_DEVICE || (mode == ATOMICS_AUTO && fabric->fabric.port_count == 1));
+	       (mode == AGENT_DEVICE || (mode == AGENT_AUTO && fabric->fabric.port_count == 1));
 }
 
 static int register_for_peers(struct verbs_pin *pin, unsigned int rights)

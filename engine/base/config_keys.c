@@ -25,10 +25,10 @@ static const struct config_word drivers[] = {
 	{ "shm", 0 }, { "tcp", 1 }, { "verbs", 2 }, { "dpdk", 3 }, { NULL, 0 },
 };
 
-static const struct config_word atomics_modes[] = {
-	{ "auto", ATOMICS_AUTO },
-	{ "device", ATOMICS_DEVICE },
-	{ "cpu", ATOMICS_CPU },
+static const struct config_word agents[] = {
+	{ "auto", AGENT_AUTO },
+	{ "device", AGENT_DEVICE },
+	{ "cpu", AGENT_CPU },
 	{ NULL, 0 },
 };
 
@@ -271,7 +271,7 @@ static const struct config_key keys[] = {
 	{
 		FIELD(verbs.atomics),
 		.type = &config_choice,
-		.words = atomics_modes,
+		.words = agents,
 		.default_value = "auto",
 		.help = "Who applies atomics to this process's memory. device: the first port's "
 			"RDMA device, for all peers; an atomic in flight when its link fails ends "

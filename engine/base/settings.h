@@ -23,10 +23,11 @@ enum poll_mode {
 	POLL_MANUAL,
 };
 
-enum atomics_mode {
-	ATOMICS_AUTO,
-	ATOMICS_DEVICE,
-	ATOMICS_CPU,
+/* Who does what either an RDMA device or the CPU can. */
+enum agent {
+	AGENT_AUTO,
+	AGENT_DEVICE,
+	AGENT_CPU,
 };
 
 /* "auto", for a number that may be 0. */
@@ -89,7 +90,8 @@ struct settings {
 		bool relaxed_ordering;
 		uint64_t receive_buffers;
 		uint64_t register_above; /* or SETTING_AUTO */
-		enum atomics_mode atomics;
+		enum agent atomics;
+		enum agent ordered_placement;
 	} verbs;
 };
 

@@ -41,7 +41,7 @@ int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
 		.registry = spec->registry,
 		.peer_timeout = spec->settings->engine.peer_timeout,
 		.receive_credit = spec->settings->engine.receive_credit,
-		.risks_atomics = spec->settings->verbs.atomics == ATOMICS_DEVICE,
+		.risks_atomics = spec->settings->verbs.atomics == AGENT_DEVICE,
 		.queue = spec->queue,
 		.user_data = spec->user_data,
 		.reports_connect = spec->reports_connect,

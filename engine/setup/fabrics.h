@@ -22,7 +22,7 @@ const struct driver *fabrics_describe(const struct setup *setup, unsigned int po
 
 static inline struct site fabrics_site(struct lane *lane)
 {
-	return (struct site){ lane, lane->index, lane->placement.numa_node };
+	return (struct site){ lane, lane->index, lane->placement.numa_node, UINT16_MAX, -1 };
 }
 
 #endif

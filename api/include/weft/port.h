@@ -1,5 +1,6 @@
 /**
- * Network ports that an engine drives itself, bypassing the kernel, and what it has asked of them.
+ * An engine's ways to the network: the ports that it drives itself, bypassing the kernel, and the
+ * kernel's interfaces.
  */
 #ifndef WEFT_PORT_H
 #define WEFT_PORT_H
@@ -37,6 +38,11 @@ struct weft_port_info {
 	uint64_t transfer_registrations; /**< unregistered buffers, registered for one transfer */
 	uint64_t queue_pair_renewals;	 /**< after a stale key, or a transfer that was cut short */
 	uint64_t failed_links;
+
+	uint64_t guid;	 /**< its device's node GUID */
+	uint32_t number; /**< among its device's ports, from 1 */
+	uint32_t reserved;
+	char pci_path[256]; /**< in /sys/devices, ending in the PCI address; or empty */
 };
 #define WEFT_PORT_INFO_INIT WEFT_OPTIONS_INIT(weft_port_info)
 
@@ -50,6 +56,31 @@ WEFT_API int weft_engine_ports(struct weft_engine *engine);
  */
 WEFT_API int weft_engine_port_info(struct weft_engine *engine, int port,
 				   struct weft_port_info *info);
+
+/** A snapshot of one of the kernel's interfaces. */
+struct weft_interface_info {
+	size_t size;
+	char name[16];
+	char address[64];     /**< the first that `tcp.interfaces` allows */
+	uint32_t prefix_bits; /**< the length of that address's subnet */
+	/** 1 for loopback, a container's bridge or a port without carrier, unless asked for. */
+	uint32_t is_last_resort;
+	int32_t numa_node;	      /**< or -1 */
+	uint32_t megabits_per_second; /**< 0 if the kernel does not know */
+	uint64_t guid;		      /**< from its hardware address, or else its index; never 0 */
+	char pci_path[256];	      /**< as a port's */
+};
+#define WEFT_INTERFACE_INFO_INIT WEFT_OPTIONS_INIT(weft_interface_info)
+
+/**
+ * Describe the interface at `index`, counting from 0, among those that are up and that
+ * `tcp.interfaces` selects, in the engine's order of preference.
+ *
+ * @retval -ENOENT        It is past the last one.
+ * @retval -EADDRNOTAVAIL No interface fits `tcp.interfaces`.
+ */
+WEFT_API int weft_engine_interface_info(struct weft_engine *engine, int index,
+					struct weft_interface_info *info);
 
 #ifdef __cplusplus
 }

@@ -17,6 +17,23 @@
 extern "C" {
 #endif
 
+enum weft_conn_flags {
+	/**
+	 * For receive buffers that a device or another thread watches while they fill, as a GPU
+	 * does under NCCL's LL protocols. A message that this side receives into one span, which
+	 * starts at a multiple of WEFT_ORDERED_UNIT, lands so that:
+	 *   - the last 8 bytes of each such unit never show before the rest of the unit, and
+	 *   - the upper half of each aligned 64-bit word never shows before its lower half.
+	 * The second holds from any multiple of 8. Units land in any order, and may land twice.
+	 * Where neither the kernel nor the NIC keeps that order, it costs a copy.
+	 */
+	WEFT_CONN_ORDERED = 1 << 0,
+};
+#define WEFT_ORDERED_UNIT 128
+
+/** The `traffic_class` option for class n, from 0 to 255. The default, 0, follows the settings. */
+#define WEFT_TRAFFIC_CLASS(n) ((n) + 1)
+
 struct weft_listen_options {
 	size_t size;
 	/** A secret that connecting peers must give too. */
@@ -28,6 +45,14 @@ struct weft_listen_options {
 	uint32_t backlog;
 	/** WEFT_ON_LANE(n) places accepted connections on lane n. */
 	uint32_t lane;
+	/**
+	 * Up to 8 names from port.h, separated by commas. If it names ports, this side of a
+	 * connection uses no other port. If it names interfaces, the listener's address holds only
+	 * theirs, and a connection over tcp has a link for each. NULL leaves it to the engine.
+	 */
+	const char *ports;
+	uint32_t flags; /**< enum weft_conn_flags, for the accepted connections */
+	uint32_t reserved;
 };
 #define WEFT_LISTEN_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_listen_options)
 
@@ -41,6 +66,7 @@ struct weft_listen_options {
  * @retval -EADDRINUSE    The port, or every port of the range, is taken.
  * @retval -EADDRNOTAVAIL The host is not this machine's, or no interface fits `tcp.interfaces`.
  * @retval -ENXIO         The host name does not resolve.
+ * @retval -ENODEV        The engine has no port or interface of a name in `ports`.
  */
 WEFT_API int weft_listen(struct weft_engine *engine, const char *address,
 			 const struct weft_listen_options *options,
@@ -53,6 +79,26 @@ WEFT_API int weft_listen(struct weft_engine *engine, const char *address,
  * @return The text's length, or -ERANGE if it does not fit; WEFT_ADDRESS_MAX always does.
  */
 WEFT_API int weft_listener_address(struct weft_listener *listener, char *address, size_t size);
+
+/** Room for a packed address whose first host is an IP address. */
+#define WEFT_PACKED_ADDRESS_MIN 56
+
+/**
+ * Pack an address into few bytes, for interfaces that carry handles of a fixed size. They are the
+ * same on every architecture. The first host is always kept, and further ones while they fit.
+ *
+ * @return How many bytes it used; -ERANGE if the first host does not fit; -EINVAL for bad text.
+ */
+WEFT_API int weft_address_pack(const char *address, void *packed, size_t size);
+
+/**
+ * Turn a packed address into text for weft_connect(). Bytes after its end are ignored.
+ *
+ * @return The text's length; -EINVAL if the bytes are no packed address, or a later release's;
+ *         -ERANGE if the text does not fit, which it always does in WEFT_ADDRESS_MAX.
+ */
+WEFT_API int weft_address_unpack(const void *packed, size_t packed_size, char *address,
+				 size_t size);
 
 /** Returns the TCP port that the listener is bound to. */
 WEFT_API int weft_listener_port(struct weft_listener *listener);
@@ -79,6 +125,17 @@ struct weft_connect_options {
 	uint32_t retry_ms;
 	/** WEFT_ON_LANE(n) places the connection on lane n. */
 	uint32_t lane;
+	/**
+	 * As for a listener. A named interface is the source of the links whose other end is in its
+	 * subnet. A name that the engine lacks gives -ENODEV.
+	 */
+	const char *ports;
+	uint32_t flags; /**< enum weft_conn_flags */
+	/**
+	 * WEFT_TRAFFIC_CLASS(n) marks the packets of both sides: n is IP's traffic class on tcp and
+	 * RoCE, and its low 4 bits are the service level on InfiniBand.
+	 */
+	uint32_t traffic_class;
 };
 #define WEFT_CONNECT_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_connect_options)
 

@@ -91,6 +91,8 @@ struct weft_region_options {
 	size_t size;
 	uint32_t memory; /**< enum weft_memory */
 	uint32_t flags;	 /**< enum weft_region_flags */
+	/** Register it only with the devices of these ports, named as for a listener. NULL: all. */
+	const char *ports;
 };
 #define WEFT_REGION_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_region_options)
 
@@ -104,6 +106,7 @@ struct weft_region_options {
  * @retval -EFAULT Part of it is not mapped, or its first or last page forbids what `rights` allow.
  * @retval -EINVAL It lies only partly in an allocation from weft_mem_alloc().
  * @retval -ENOMEM With WEFT_REGION_PINNED, it is more than the process may lock.
+ * @retval -ENODEV The engine has no port or interface of a name in `ports`.
  */
 WEFT_API int weft_region_register(struct weft_engine *engine, void *base, size_t length,
 				  unsigned int rights, const struct weft_region_options *options,

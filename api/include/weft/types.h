@@ -91,6 +91,7 @@ struct weft_peer_info {
 	uint64_t one_sided_native;
 	uint64_t rdma_read_bytes; /**< bytes of the peer's transfers that this side read by RDMA */
 	char port[80];		  /**< the port of port.h that short messages use now, or empty */
+	char local_address[128];  /**< this end, as "host:port" */
 };
 #define WEFT_PEER_INFO_INIT WEFT_OPTIONS_INIT(weft_peer_info)
 
@@ -115,6 +116,9 @@ typedef void (*weft_log_handler)(enum weft_log_level level, const char *line, vo
 
 /** Send the process's log lines to `handler`. NULL restores the default, standard error. */
 WEFT_API void weft_set_log_handler(weft_log_handler handler, void *arg);
+
+/** Returns the present handler, or NULL for the default. `arg` is optional. */
+WEFT_API weft_log_handler weft_get_log_handler(void **arg);
 
 #ifdef __cplusplus
 }

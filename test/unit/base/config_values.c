@@ -181,7 +181,7 @@ static void defaults_reach_their_fields(void **state)
 	assert_int_equal(settings.verbs.retries, 6);
 	assert_int_equal(settings.verbs.receive_buffers, 512);
 	assert_int_equal(settings.verbs.register_above, SETTING_AUTO);
-	assert_int_equal(settings.verbs.atomics, ATOMICS_AUTO);
+	assert_int_equal(settings.verbs.atomics, AGENT_AUTO);
 	assert_true(settings.verbs.relaxed_ordering);
 }
 
