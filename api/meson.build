@@ -15,6 +15,7 @@ api_sources = files(
   'core/region.c',
   'core/request.c',
   'core/transfer.c',
+  'raw/address.c',
   'raw/conn.c',
   'raw/listener.c',
   'raw/one_sided.c',

@@ -56,6 +56,7 @@ engine_sources = files(
   'setup/letter.c',
   'setup/listener.c',
   'setup/lookup.c',
+  'setup/packed_address.c',
   'setup/party.c',
   'setup/port.c',
   'setup/route.c',
