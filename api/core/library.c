@@ -45,3 +45,15 @@ void weft_set_log_handler(weft_log_handler handler, void *arg)
 	log_set_sink(handler ? forward : NULL, &handlers[current_handler]);
 	pthread_mutex_unlock(&handler_lock);
 }
+
+weft_log_handler weft_get_log_handler(void **arg)
+{
+	struct handler handler;
+
+	pthread_mutex_lock(&handler_lock);
+	handler = handlers[current_handler];
+	pthread_mutex_unlock(&handler_lock);
+	if (arg)
+		*arg = handler.arg;
+	return handler.function;
+}

@@ -1,4 +1,6 @@
 #include "api/core/arguments.h"
+#include "engine/base/net.h"
+#include "engine/base/net_hardware.h"
 #include "engine/engine.h"
 #include "engine/setup/fabrics.h"
 
@@ -39,12 +41,15 @@ static int write_info(struct weft_port_info *info, const struct driver *driver,
 				       .copied_bytes = counters[COUNT_COPIED_BYTES],
 				       .transfer_registrations = counters[COUNT_REGISTRATIONS],
 				       .queue_pair_renewals = counters[COUNT_RENEWALS],
-				       .failed_links = counters[COUNT_FAILED_LINKS] };
+				       .failed_links = counters[COUNT_FAILED_LINKS],
+				       .guid = facts->guid,
+				       .number = facts->number };
 
 	snprintf(ours.driver, sizeof(ours.driver), "%s", driver->name);
 	snprintf(ours.name, sizeof(ours.name), "%s", facts->name);
 	snprintf(ours.fabric, sizeof(ours.fabric), "%s", facts->kind);
 	snprintf(ours.address, sizeof(ours.address), "%s", facts->address);
+	snprintf(ours.pci_path, sizeof(ours.pci_path), "%s", facts->pci_path);
 	return info_write(info, &ours, sizeof(ours));
 }
 
@@ -63,4 +68,61 @@ int weft_engine_port_info(struct weft_engine *opaque, int port, struct weft_port
 			   fabrics_port_count(&engine->setup));
 	engine_put(engine);
 	return rc;
+}
+
+/* `found` has an entry for each address. Returns the first one of an interface, or NULL. */
+static const struct net_interface *interface_at(const struct net_interface *found, int count,
+						int index)
+{
+	for (int i = 0; i < count; i++) {
+		int first = 0;
+
+		while (strcmp(found[first].name, found[i].name) != 0)
+			first++;
+		if (first == i && index-- == 0)
+			return &found[i];
+	}
+	return NULL;
+}
+
+static int write_interface_info(struct weft_interface_info *info,
+				const struct net_interface *interface)
+{
+	struct weft_interface_info ours = { .prefix_bits = interface->prefix_bits,
+					    .is_last_resort = interface->is_last_resort };
+	struct net_hardware hardware;
+	char host[NET_TEXT_MAX];
+	int rc = net_hardware_describe(interface->name, &hardware);
+
+	if (rc < 0)
+		return rc;
+	ours.numa_node = hardware.numa_node;
+	ours.megabits_per_second = hardware.megabits_per_second;
+	ours.guid = hardware.guid;
+	snprintf(ours.name, sizeof(ours.name), "%.15s", interface->name);
+	snprintf(ours.address, sizeof(ours.address), "%.63s",
+		 net_format_host(&interface->address, host));
+	snprintf(ours.pci_path, sizeof(ours.pci_path), "%s", hardware.pci_path);
+	return info_write(info, &ours, sizeof(ours));
+}
+
+int weft_engine_interface_info(struct weft_engine *opaque, int index,
+			       struct weft_interface_info *info)
+{
+	struct engine *engine = engine_get(to_handle(opaque));
+	struct net_interface found[NET_ADDRESSES_MAX];
+	const struct net_interface *interface;
+	int count;
+
+	if (!engine)
+		return -EBADF;
+	count = net_interfaces(&engine->setup.settings->tcp.interfaces, found);
+	engine_put(engine);
+	if (index < 0)
+		return fail(-EINVAL, "the index is %d; interfaces count from 0", index);
+	if (count < 0)
+		return count;
+	interface = interface_at(found, count, index);
+	return interface ? write_interface_info(info, interface)
+			 : fail(-ENOENT, "there is no interface %d", index);
 }

@@ -43,6 +43,15 @@ static void tcp_close(struct link *link)
 	free(tcp);
 }
 
+/* Any size turns off the kernel's own tuning, so "auto" must set none. */
+static int size_buffer(int fd, int option, uint64_t setting)
+{
+	const int bytes = (int)setting;
+
+	return setting == SETTING_AUTO ? 0
+				       : setsockopt(fd, SOL_SOCKET, option, &bytes, sizeof(bytes));
+}
+
 static int tcp_adopt(const struct settings *settings, int fd, struct link **link)
 {
 	const int on = 1;
@@ -50,6 +59,9 @@ static int tcp_adopt(const struct settings *settings, int fd, struct link **link
 
 	if (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0)
 		return fail_errno("setting TCP_NODELAY");
+	if (size_buffer(fd, SO_SNDBUF, settings->tcp.send_buffer) < 0 ||
+	    size_buffer(fd, SO_RCVBUF, settings->tcp.receive_buffer) < 0)
+		return fail_errno("applying tcp.send_buffer and tcp.receive_buffer");
 	tcp = malloc(sizeof(*tcp));
 	if (!tcp)
 		return fail(-ENOMEM, "no memory for a link");

@@ -7,6 +7,7 @@
 #include "engine/base/fd.h"
 #include "engine/base/log.h"
 #include "engine/base/net.h"
+#include "engine/base/net_hardware.h"
 #include "engine/base/sysfs.h"
 
 #include <errno.h>
@@ -33,6 +34,15 @@ static int numa_node_of(const struct ibv_device *device)
 	if (node < 0 && sysfs_read(parent, sizeof(parent), "%s/parent", device->ibdev_path))
 		node = net_numa_node(parent);
 	return node;
+}
+
+static void find_pci_path(const struct ibv_device *device, char path[PCI_PATH_MAX])
+{
+	char parent[IF_NAMESIZE + 1];
+
+	if (!sysfs_pci_path(path, "%s/device", device->ibdev_path) &&
+	    sysfs_read(parent, sizeof(parent), "%s/parent", device->ibdev_path))
+		net_hardware_pci_path(parent, path);
 }
 
 static void bus_path(const struct ibv_device *device, char path[PATH_MAX])
@@ -100,10 +110,37 @@ static int open_device(struct verbs_fabric *fabric, struct ibv_device *found,
 					 .numa_node = numa_node_of(found) };
 	if (!device->context)
 		return fail_errno("opening %s through /dev/infiniband", found->name);
+	find_pci_path(found, device->pci_path);
 	rc = prepare_device(fabric, device);
 	if (rc < 0)
 		close_device(device);
 	return rc;
+}
+
+/* Returns whether an entry of verbs.devices fits the name. `only` gets its port, or 0 for all. */
+static bool fits_entry(const char *entry, const char *name, unsigned long *only)
+{
+	const char *colon = strchrnul(entry, ':');
+	char pattern[LIST_NAME_MAX];
+
+	*only = *colon ? strtoul(colon + 1, NULL, 10) : 0;
+	snprintf(pattern, sizeof(pattern), "%.*s", (int)(colon - entry), entry);
+	return fnmatch(pattern, name, 0) == 0;
+}
+
+/* A `number` of 0 asks about the whole device. */
+static bool is_excluded(const struct verbs_fabric *fabric, const char *name, unsigned long number)
+{
+	const struct name_list *wanted = &fabric->settings->verbs.devices;
+	unsigned long only;
+
+	for (uint32_t i = 0; i < wanted->count; i++) {
+		const char *entry = name_list_exclusion(wanted, i);
+
+		if (entry && fits_entry(entry, name, &only) && (!only || only == number))
+			return true;
+	}
+	return false;
 }
 
 /* Returns whether the engine has it afterwards. */
@@ -147,7 +184,7 @@ static bool add_ports(struct verbs_fabric *fabric, struct survey *survey, struct
 		return false;
 	}
 	for (unsigned int number = 1; number <= device->limits.phys_port_cnt; number++) {
-		if (!only || number == only)
+		if ((!only || number == only) && !is_excluded(fabric, found->name, number))
 			has_port |= add_port(fabric, survey, device, (uint8_t)number);
 	}
 	if (device == end && has_port)
@@ -159,14 +196,13 @@ static bool add_ports(struct verbs_fabric *fabric, struct survey *survey, struct
 
 static bool add_matching(struct verbs_fabric *fabric, struct survey *survey, const char *entry)
 {
-	const char *colon = strchrnul(entry, ':');
-	unsigned long only = *colon ? strtoul(colon + 1, NULL, 10) : 0;
-	char pattern[LIST_NAME_MAX];
 	bool matched = false;
+	unsigned long only;
 
-	snprintf(pattern, sizeof(pattern), "%.*s", (int)(colon - entry), entry);
 	for (int i = 0; i < survey->count; i++) {
-		if (fnmatch(pattern, survey->list[i]->name, 0) == 0)
+		const char *name = survey->list[i]->name;
+
+		if (fits_entry(entry, name, &only) && !is_excluded(fabric, name, only))
 			matched |= add_ports(fabric, survey, survey->list[i], only);
 	}
 	return matched;
@@ -176,9 +212,11 @@ static void add_wanted(struct verbs_fabric *fabric, struct survey *survey)
 {
 	const struct name_list *wanted = &fabric->settings->verbs.devices;
 
-	if (!wanted->count)
+	if (name_list_is_auto(wanted))
 		add_matching(fabric, survey, "*");
 	for (unsigned int i = 0; i < wanted->count; i++) {
+		if (name_list_exclusion(wanted, i))
+			continue;
 		if (!add_matching(fabric, survey, wanted->names[i]) && !survey->has_left_out)
 			log_write(LOG_WARN, "verbs.devices names %s, and no usable port fits that",
 				  wanted->names[i]);

@@ -6,6 +6,7 @@
 #include "drivers/verbs/library.h"
 #include "engine/base/intervals.h"
 #include "engine/base/list.h"
+#include "engine/base/sysfs.h"
 #include "engine/driver_rdma.h"
 
 #include <pthread.h>
@@ -23,6 +24,7 @@ struct verbs_device {
 	struct ibv_device_attr limits;
 	unsigned int index;
 	int numa_node;
+	char pci_path[PCI_PATH_MAX]; /* or empty */
 	atomic_bool has_failed;
 	_Atomic uint64_t register_above; /* 0 until it has been timed */
 };

@@ -20,7 +20,18 @@ enum {
 	GID_ENTRIES_MAX = UINT16_MAX / sizeof(struct ibv_gid_entry),
 };
 
-static unsigned int merit_of(const struct ibv_gid_entry *entry)
+static union net_address ip_address_of(const struct ibv_gid_entry *entry)
+{
+	union net_address address = { .v6 = { .sin6_family = AF_INET6 } };
+	struct sockaddr_storage storage = { 0 };
+
+	memcpy(&address.v6.sin6_addr, entry->gid.raw, VERBS_GID_BYTES);
+	memcpy(&storage, &address.v6, sizeof(address.v6));
+	net_from_socket(&address, &storage);
+	return address;
+}
+
+static unsigned int reach_of(const struct ibv_gid_entry *entry)
 {
 	if (entry->gid_type != IBV_GID_TYPE_ROCE_V2)
 		return 1;
@@ -29,24 +40,35 @@ static unsigned int merit_of(const struct ibv_gid_entry *entry)
 	return verbs_gid_is_ipv4(entry->gid.raw) ? 4 : 3;
 }
 
+/* The version counts most, as ports of different ones cannot pair; then the subnet, then reach. */
+static unsigned int merit_of(const struct settings *settings, const struct ibv_gid_entry *entry)
+{
+	const struct name_list *subnets = &settings->verbs.subnets;
+	enum roce_version version = entry->gid_type == IBV_GID_TYPE_ROCE_V2 ? ROCE_V2 : ROCE_V1;
+	union net_address address = ip_address_of(entry);
+	unsigned int place = 0;
+
+	while (place < subnets->count && !net_fits_subnet(&address, subnets->names[place]))
+		place++;
+	return (unsigned int)(version == settings->verbs.roce_version) << 16 |
+	       (subnets->count - place) << 8 | reach_of(entry);
+}
+
 static uint8_t prefix_bits_of(const struct ibv_gid_entry *entry)
 {
-	union net_address address = { .v6 = { .sin6_family = AF_INET6 } };
-	struct sockaddr_storage storage = { 0 };
+	union net_address address = ip_address_of(entry);
 	unsigned int bits;
 
 	if (verbs_gid_is_link_local(entry->gid.raw))
 		return 0;
-	memcpy(&address.v6.sin6_addr, entry->gid.raw, VERBS_GID_BYTES);
-	memcpy(&storage, &address.v6, sizeof(address.v6));
-	net_from_socket(&address, &storage);
 	bits = net_prefix_bits(&address);
 	return (uint8_t)(bits && verbs_gid_is_ipv4(entry->gid.raw) ? bits + 96 : bits);
 }
 
 static int choose_gid(const struct verbs_port *port, struct verbs_origin *origin)
 {
-	uint64_t wanted = port->fabric->settings->verbs.gid_index;
+	const struct settings *settings = port->fabric->settings;
+	uint64_t wanted = settings->verbs.gid_index;
 	struct ibv_gid_entry *entries = malloc(GID_ENTRIES_MAX * sizeof(*entries)), *best = NULL;
 	ssize_t count = entries ? ibv.query_gid_table(port->device->context, entries,
 						      GID_ENTRIES_MAX, 0, sizeof(*entries))
@@ -56,7 +78,7 @@ static int choose_gid(const struct verbs_port *port, struct verbs_origin *origin
 	for (ssize_t i = 0; i < count; i++) {
 		if (entries[i].port_num == port->number && entries[i].gid_index <= UINT8_MAX &&
 		    (wanted == SETTING_AUTO || entries[i].gid_index == wanted) &&
-		    (!best || merit_of(&entries[i]) > merit_of(best)))
+		    (!best || merit_of(settings, &entries[i]) > merit_of(settings, best)))
 			best = &entries[i];
 	}
 	if (best) {
@@ -78,14 +100,39 @@ static int choose_gid(const struct verbs_port *port, struct verbs_origin *origin
 	return rc;
 }
 
+static int take_pkey_index(const struct verbs_port *port, unsigned int count,
+			   struct verbs_origin *origin)
+{
+	uint64_t index = port->fabric->settings->verbs.pkey_index;
+	__be16 pkey;
+
+	if (index == SETTING_AUTO)
+		return 0;
+	if (index >= count)
+		return fail(-ENODEV,
+			    "has no entry %" PRIu64
+			    " in its partition table of %u (verbs.pkey_index)",
+			    index, count);
+	/* A subnet manager that fills the entry later raises an event. */
+	if (ibv.query_pkey(port->device->context, port->number, (int)index, &pkey) == 0 &&
+	    !(be16toh(pkey) & ~PKEY_FULL_MEMBER))
+		return fail(-ENODEV,
+			    "has no partition in entry %" PRIu64 " of its table (verbs.pkey_index)",
+			    index);
+	origin->pkey_index = (uint16_t)index;
+	return 0;
+}
+
 /* Of the two entries that a partition may have, full membership reaches more peers. */
 static int choose_pkey(const struct verbs_port *port, unsigned int count,
 		       struct verbs_origin *origin)
 {
 	uint64_t wanted = port->fabric->settings->verbs.pkey;
-	bool found = wanted == SETTING_AUTO;
+	bool found = false;
 
-	for (unsigned int i = 0; wanted != SETTING_AUTO && i < count; i++) {
+	if (wanted == SETTING_AUTO)
+		return take_pkey_index(port, count, origin);
+	for (unsigned int i = 0; i < count; i++) {
 		__be16 pkey;
 
 		if (ibv.query_pkey(port->device->context, port->number, (int)i, &pkey) != 0 ||
@@ -234,7 +281,10 @@ void verbs_describe(struct fabric *fabric, unsigned int index, struct port_facts
 				      .active = atomic_load(&port->is_active),
 				      .numa_node = port->device->numa_node,
 				      .mtu = address->mtu ? 128U << address->mtu : 0,
-				      .megabits_per_second = port->megabits_per_second };
+				      .megabits_per_second = port->megabits_per_second,
+				      .guid = be64toh(port->device->limits.node_guid),
+				      .number = port->number,
+				      .pci_path = port->device->pci_path };
 	verbs_address_format(address, facts->address);
 	pthread_mutex_unlock(&port->fabric->ports_lock);
 	for (unsigned int lane = 0; lane < LANES_MAX; lane++) {

@@ -32,6 +32,11 @@ static const struct config_word agents[] = {
 	{ NULL, 0 },
 };
 
+static const struct config_word roce_versions[] = {
+	{ "auto", ROCE_AUTO }, { "1", ROCE_V1 },  { "v1", ROCE_V1 },
+	{ "2", ROCE_V2 },      { "v2", ROCE_V2 }, { NULL, 0 },
+};
+
 static const struct config_word log_levels[] = {
 	{ "none", LOG_NONE },	 { "off", LOG_NONE },  { "error", LOG_ERROR }, { "warn", LOG_WARN },
 	{ "warning", LOG_WARN }, { "info", LOG_INFO }, { "debug", LOG_DEBUG }, { NULL, 0 },
@@ -77,7 +82,8 @@ static const struct config_key keys[] = {
 		.default_value = "auto",
 		.help = "Drivers that may carry data, in order of preference, out of shm, tcp, "
 			"verbs and dpdk. Those that this build lacks are logged and skipped. auto "
-			"means every driver of this build, fastest first: shm, verbs, tcp.",
+			"means every driver of this build, fastest first: shm, verbs, tcp. An "
+			"entry such as !verbs leaves one out.",
 	},
 	{
 		FIELD(engine.peer_timeout),
@@ -142,7 +148,8 @@ static const struct config_key keys[] = {
 		.default_value = "auto",
 		.help = "Network interfaces to use, in order of preference: names such as eth0 or "
 			"ens*, or subnets such as 10.0.0.0/8 or fd00::/64. auto means all but "
-			"loopback, with container and VM bridges last.",
+			"loopback, with container and VM bridges last. An entry such as !docker* "
+			"leaves out what it matches.",
 	},
 	{
 		FIELD(tcp.port_range),
@@ -169,12 +176,31 @@ static const struct config_key keys[] = {
 			"two sides' values is used.",
 	},
 	{
+		FIELD(tcp.send_buffer),
+		.type = &config_size_or_auto,
+		.min = 4 * KIB,
+		.max = KIB * KIB * KIB,
+		.default_value = "auto",
+		.help = "Each socket's send buffer, from 4K to 1G. The kernel caps it at "
+			"net.core.wmem_max. auto lets the kernel tune it.",
+	},
+	{
+		FIELD(tcp.receive_buffer),
+		.type = &config_size_or_auto,
+		.min = 4 * KIB,
+		.max = KIB * KIB * KIB,
+		.default_value = "auto",
+		.help = "Each socket's receive buffer, from 4K to 1G. The kernel caps it at "
+			"net.core.rmem_max. auto lets the kernel tune it.",
+	},
+	{
 		FIELD(verbs.devices),
 		.type = &config_devices,
 		.default_value = "auto",
 		.help = "RDMA devices to use, in order of preference: names such as mlx5_0 or "
 			"patterns such as mlx5_*, each with an optional port, as in mlx5_0:1. auto "
-			"means every port of every device. At most 16 ports are used.",
+			"means every port of every device. An entry such as !mlx5_2 leaves out "
+			"what it matches. At most 16 ports are used.",
 	},
 	{
 		FIELD(verbs.rails),
@@ -200,7 +226,24 @@ static const struct config_key keys[] = {
 		.max = UINT8_MAX,
 		.default_value = "auto",
 		.help = "Which of a port's GIDs to use, from 0 to 255. auto prefers a routable "
-			"RoCE v2 GID, IPv4 first.",
+			"RoCE v2 GID, IPv4 first, unless verbs.roce_version or verbs.subnets "
+			"prefers another.",
+	},
+	{
+		FIELD(verbs.roce_version),
+		.type = &config_choice,
+		.words = roce_versions,
+		.default_value = "auto",
+		.help = "The RoCE version to prefer when verbs.gid_index is auto: auto, 1 or 2. A "
+			"port that lacks it uses the other.",
+	},
+	{
+		FIELD(verbs.subnets),
+		.type = &config_subnets,
+		.default_value = "auto",
+		.help = "Subnets whose GIDs to prefer when verbs.gid_index is auto, the best "
+			"first, such as 10.0.0.0/8 or ::/0. A port that has none of them uses "
+			"another GID.",
 	},
 	{
 		FIELD(verbs.service_level),
@@ -221,8 +264,16 @@ static const struct config_key keys[] = {
 		FIELD(verbs.pkey),
 		.type = &config_pkey,
 		.default_value = "auto",
-		.help = "The partition key, such as 0x8001; without 0x it is decimal. auto takes "
-			"the port's first.",
+		.help = "The partition key, such as 0x8001; without 0x it is decimal. auto leaves "
+			"the choice to verbs.pkey_index.",
+	},
+	{
+		FIELD(verbs.pkey_index),
+		.type = &config_index_or_auto,
+		.max = UINT16_MAX,
+		.default_value = "auto",
+		.help = "Which entry of a port's partition table to use when verbs.pkey is auto, "
+			"from 0 to 65535. auto takes the first.",
 	},
 	{
 		FIELD(verbs.timeout),
@@ -277,6 +328,25 @@ static const struct config_key keys[] = {
 			"RDMA device, for all peers; an atomic in flight when its link fails ends "
 			"with -EIO. cpu: the progress thread, which survives the loss of a rail. "
 			"auto is device where the engine has one port, or else cpu.",
+	},
+	{
+		FIELD(verbs.ordered_placement),
+		.type = &config_choice,
+		.words = agents,
+		.default_value = "auto",
+		.help = "Who keeps the order of stores on connections with WEFT_CONN_ORDERED, such "
+			"as NCCL's. device: the NIC reads messages into place. cpu: they are "
+			"copied through bounce buffers. auto is device on NVIDIA (Mellanox) NICs, "
+			"and cpu on any other.",
+	},
+	{
+		FIELD(nccl.accept_timeout),
+		.type = &config_timeout,
+		.min = 100 * MILLISECOND,
+		.max = DAY,
+		.default_value = "600s",
+		.help = "How long the NCCL plugin's accept waits for a listener's first "
+			"connection. From 100ms to 24h.",
 	},
 };
 

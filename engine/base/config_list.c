@@ -1,4 +1,4 @@
-/* Lists of CPUs, choices, interfaces and devices. They keep their order and drop repeats. */
+/* Lists of CPUs, choices, interfaces, devices and subnets. They keep order and drop repeats. */
 #include "engine/base/config_keys.h"
 #include "engine/base/net.h"
 
@@ -74,10 +74,13 @@ static void print_cpus(const struct config_key *key, const void *field, struct t
 	}
 }
 
-static int add_name(struct name_list *list, const char *name)
+static int add_name(struct name_list *list, const char *mark, const char *bare)
 {
-	if (strlen(name) >= LIST_NAME_MAX)
-		return fail(-EINVAL, "'%.80s' is longer than %d bytes", name, LIST_NAME_MAX - 1);
+	char name[LIST_NAME_MAX];
+
+	if ((size_t)snprintf(name, sizeof(name), "%s%s", mark, bare) >= sizeof(name))
+		return fail(-EINVAL, "'%s%.80s' is longer than %d bytes", mark, bare,
+			    LIST_NAME_MAX - 1);
 	for (uint32_t i = 0; i < list->count; i++) {
 		if (strcmp(list->names[i], name) == 0)
 			return 0;
@@ -86,6 +89,27 @@ static int add_name(struct name_list *list, const char *name)
 		return fail(-EINVAL, "the list has more than %d entries", NAME_LIST_MAX);
 	memcpy(list->names[list->count++], name, strlen(name) + 1);
 	return 0;
+}
+
+static int add_item(const struct config_key *key, const char *item, item_check check,
+		    struct name_list *list)
+{
+	bool excludes = *item == '!';
+	const char *name = item + excludes;
+
+	if (key->type == &config_subnets && (excludes || *item == '^'))
+		return fail(-EINVAL, "'%.80s' is not valid; this list cannot leave anything out",
+			    item);
+	if (*item == '^')
+		return fail(
+			-EINVAL,
+			"'%.80s' is not valid; put ! before each entry to leave out, as in !%.80s",
+			item, item + 1);
+	if (excludes && (!*name || text_same_word(name, "auto")))
+		return fail(-EINVAL, "'%s' is not valid; put what to leave out right after the !",
+			    item);
+	name = check(key, name);
+	return name ? add_name(list, excludes ? "!" : "", name) : -EINVAL;
 }
 
 static int parse_names(const struct config_key *key, char *text, item_check check,
@@ -103,16 +127,13 @@ static int parse_names(const struct config_key *key, char *text, item_check chec
 	     item = strtok_r(NULL, SEPARATORS, &rest)) {
 		const char *name = text_unquote(item);
 
-		if (text_same_word(name, "auto")) {
+		if (text_same_word(name, "auto"))
 			has_auto = true;
-			continue;
-		}
-		name = check(key, name);
-		if (!name || add_name(list, name) < 0)
+		else if (add_item(key, name, check, list) < 0)
 			return -EINVAL;
 	}
-	if (has_auto && list->count > 0)
-		return fail(-EINVAL, "auto cannot be part of a list; use it alone");
+	if (has_auto && !name_list_is_auto(list))
+		return fail(-EINVAL, "auto cannot stand beside entries that choose; use it alone");
 	if (!has_auto && list->count == 0)
 		return fail(-EINVAL, "the list is empty; the default is %s", key->default_value);
 	return 0;
@@ -181,6 +202,19 @@ static int parse_interfaces(const struct config_key *key, char *text, void *fiel
 	return parse_names(key, text, check_interface, field);
 }
 
+static const char *check_subnet(const struct config_key *key, const char *item)
+{
+	if (is_subnet(item))
+		return item;
+	failure_set("'%.80s' is not valid; use auto, or subnets such as 10.0.0.0/8 or ::/0", item);
+	return NULL;
+}
+
+static int parse_subnets(const struct config_key *key, char *text, void *field)
+{
+	return parse_names(key, text, check_subnet, field);
+}
+
 /* A bare number is refused: it comes of writing two ports as mlx5_0:1,2. */
 static bool is_device_pattern(const char *name, size_t length)
 {
@@ -225,3 +259,4 @@ const struct config_type config_cpus = { parse_cpus, print_cpus, true };
 const struct config_type config_choice_list = { parse_choice_list, print_names, true };
 const struct config_type config_interfaces = { parse_interfaces, print_names, true };
 const struct config_type config_devices = { parse_devices, print_names, true };
+const struct config_type config_subnets = { parse_subnets, print_names, true };

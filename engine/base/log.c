@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static _Atomic(enum log_level) threshold = LOG_WARN;
@@ -123,13 +124,16 @@ int fail_errno(const char *format, ...)
 {
 	int error = errno ? errno : EIO;
 	char what[LOG_LINE_MAX];
+	struct rlimit limit;
 	va_list args;
 
 	va_start(args, format);
 	format_line(what, format, args);
 	va_end(args);
-	return fail(-error, "%s: %s%s", what, error_name(error),
-		    error == EMFILE ? "; raise the descriptor limit (ulimit -n)" : "");
+	if (error == EMFILE && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		return fail(-error, "%s: %s; raise the descriptor limit (ulimit -n), which is %llu",
+			    what, error_name(error), (unsigned long long)limit.rlim_cur);
+	return fail(-error, "%s: %s", what, error_name(error));
 }
 
 const char *error_name(int error)

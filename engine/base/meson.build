@@ -14,6 +14,7 @@ base_sources = files(
   'keyed_queue.c',
   'log.c',
   'net.c',
+  'net_hardware.c',
   'placement.c',
   'pool.c',
   'rcu.c',

@@ -25,6 +25,7 @@ struct wanted {
 };
 
 struct found_list {
+	const struct name_list *filter;
 	struct net_interface *interfaces;
 	int count;
 };
@@ -288,30 +289,52 @@ static enum preference preference_of(const struct ifaddrs *entry)
 	return entry->ifa_flags & IFF_RUNNING ? PREFER_FIRST : PREFER_LATER;
 }
 
-static bool fits_entry(const struct net_interface *interface, const char *entry)
+bool net_fits_subnet(const union net_address *address, const char *subnet)
 {
 	char host[NET_TEXT_MAX];
-	const char *prefix = copy_until(entry, '/', host);
-	union net_address subnet;
+	const char *prefix = copy_until(subnet, '/', host);
+	union net_address base;
 	uint32_t bits;
 
-	if (!prefix || !net_parse_host(host, &subnet))
-		return fnmatch(entry, interface->name, 0) == 0;
+	if (!prefix || !net_parse_host(host, &base))
+		return false;
 	if (!*prefix)
-		return net_same_host(&interface->address, &subnet);
-	return parse_decimal(prefix + 1, &bits) &&
-	       net_in_subnet(&interface->address, &subnet, bits);
+		return net_same_host(address, &base);
+	return parse_decimal(prefix + 1, &bits) && net_in_subnet(address, &base, bits);
 }
 
-static void add_once(struct found_list *list, const struct net_interface *interface)
+static bool fits_entry(const struct net_interface *interface, const char *entry)
 {
+	return net_fits_subnet(&interface->address, entry) ||
+	       fnmatch(entry, interface->name, 0) == 0;
+}
+
+static bool is_excluded(const struct net_interface *interface, const struct name_list *filter)
+{
+	for (uint32_t i = 0; i < filter->count; i++) {
+		const char *entry = name_list_exclusion(filter, i);
+
+		if (entry && fits_entry(interface, entry))
+			return true;
+	}
+	return false;
+}
+
+static void add_once(struct found_list *list, const struct net_interface *labelled)
+{
+	struct net_interface interface = *labelled;
+
+	/* Leaving out eth0 leaves out its alias eth0:1 too. */
+	*strchrnul(interface.name, ':') = '\0';
+	if (is_excluded(labelled, list->filter) || is_excluded(&interface, list->filter))
+		return;
 	for (int i = 0; i < list->count; i++) {
-		if (net_same_host(&list->interfaces[i].address, &interface->address))
+		if (net_same_host(&list->interfaces[i].address, &interface.address))
 			return;
 	}
 	if (list->count < NET_ADDRESSES_MAX) {
-		list->interfaces[list->count] = *interface;
-		list->interfaces[list->count++].numa_node = net_numa_node(interface->name);
+		interface.numa_node = net_numa_node(interface.name);
+		list->interfaces[list->count++] = interface;
 	}
 }
 
@@ -325,6 +348,8 @@ static void collect(const struct ifaddrs *all, struct wanted wanted, struct foun
 			if (!describe(at, &interface) ||
 			    interface.address.any.sa_family != families[i])
 				continue;
+			interface.is_last_resort =
+				!wanted.entry && wanted.preference != PREFER_FIRST;
 			if (wanted.entry ? fits_entry(&interface, wanted.entry)
 					 : preference_of(at) == wanted.preference)
 				add_once(list, &interface);
@@ -357,15 +382,17 @@ static int refuse_filter(const struct ifaddrs *all, const struct name_list *filt
 
 int net_interfaces(const struct name_list *filter, struct net_interface found[NET_ADDRESSES_MAX])
 {
-	struct found_list list = { .interfaces = found };
+	struct found_list list = { .filter = filter, .interfaces = found };
 	struct ifaddrs *all;
 	int rc;
 
 	if (getifaddrs(&all) < 0)
 		return fail_errno("cannot list the network interfaces");
-	for (uint32_t i = 0; i < filter->count; i++)
-		collect(all, (struct wanted){ .entry = filter->names[i] }, &list);
-	if (filter->count == 0) {
+	for (uint32_t i = 0; i < filter->count; i++) {
+		if (!name_list_exclusion(filter, i))
+			collect(all, (struct wanted){ .entry = filter->names[i] }, &list);
+	}
+	if (name_list_is_auto(filter)) {
 		collect(all, (struct wanted){ .preference = PREFER_FIRST }, &list);
 		collect(all, (struct wanted){ .preference = PREFER_LATER }, &list);
 		if (list.count == 0)

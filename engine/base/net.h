@@ -21,10 +21,11 @@ union net_address {
 };
 
 struct net_interface {
-	char name[IF_NAMESIZE];
+	char name[IF_NAMESIZE]; /* eth0, also for an address of the alias eth0:1 */
 	union net_address address;
 	unsigned int prefix_bits;
-	int numa_node; /* -1: unknown */
+	int numa_node;	     /* -1: unknown */
+	bool is_last_resort; /* other hosts are unlikely to reach it, and it was not asked for */
 };
 
 socklen_t net_length(const union net_address *address);
@@ -36,6 +37,8 @@ bool net_is_wildcard(const union net_address *address);
 bool net_same_host(const union net_address *a, const union net_address *b);
 bool net_in_subnet(const union net_address *address, const union net_address *subnet,
 		   unsigned int prefix_bits);
+/* `subnet` is as "10.0.0.0/8", or one address. Nothing fits other text. */
+bool net_fits_subnet(const union net_address *address, const char *subnet);
 
 /* Copies what accept() or getsockname() gave, turning an IPv4-mapped address into plain IPv4. */
 void net_from_socket(union net_address *address, const struct sockaddr_storage *storage);
@@ -52,8 +55,8 @@ int net_resolve(const char *host, union net_address addresses[NET_ADDRESSES_MAX]
 
 /*
  * Lists the addresses of the interfaces that are up and fit `filter` (names or subnets), in its
- * order, IPv4 first, leaving out IPv6 link-local ones. An empty filter means all but loopback, with
- * container and VM bridges last, or loopback if there is nothing else.
+ * order, IPv4 first, leaving out IPv6 link-local ones. A filter that only excludes, or is
+ * empty, means all but loopback, with container and VM bridges last, or else loopback.
  * Returns how many were stored, or -EADDRNOTAVAIL, naming the interfaces that exist.
  */
 int net_interfaces(const struct name_list *filter, struct net_interface found[NET_ADDRESSES_MAX]);

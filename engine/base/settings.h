@@ -3,6 +3,7 @@
 #define ENGINE_BASE_SETTINGS_H
 
 #include "engine/base/log.h"
+#include "engine/base/name_list.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,8 +13,6 @@ enum {
 	LINKS_MAX = 8,
 	QUEUE_PAIRS_MAX = 8,
 	CPU_LIST_MAX = 1024,
-	NAME_LIST_MAX = 16,
-	LIST_NAME_MAX = 64,
 	HOST_NAME_BYTES = 256,
 };
 
@@ -30,6 +29,12 @@ enum agent {
 	AGENT_CPU,
 };
 
+enum roce_version {
+	ROCE_AUTO,
+	ROCE_V1,
+	ROCE_V2,
+};
+
 /* "auto", for a number that may be 0. */
 #define SETTING_AUTO UINT64_MAX
 
@@ -41,11 +46,6 @@ struct cpu_choice {
 	} mode;
 	uint32_t count;
 	uint16_t cpus[CPU_LIST_MAX]; /* in the order written, without repeats */
-};
-
-struct name_list {
-	uint32_t count;
-	char names[NAME_LIST_MAX][LIST_NAME_MAX];
 };
 
 /* Both are 0 for "any". */
@@ -71,21 +71,24 @@ struct settings {
 		bool direct_copy;
 	} shm;
 	struct {
-		struct name_list interfaces; /* empty for "auto" */
+		struct name_list interfaces;
 		struct port_range port_range;
 		char advertise[HOST_NAME_BYTES]; /* a bare host, no brackets; empty for "auto" */
 		uint64_t links;
+		uint64_t send_buffer, receive_buffer; /* or SETTING_AUTO */
 	} tcp;
 	struct {
-		struct name_list
-			devices; /* patterns, each with an optional ":port"; empty for "auto" */
+		struct name_list devices; /* patterns, each with an optional ":port" */
 		uint64_t rails;
 		uint64_t queue_pairs;
 		uint64_t gid_index; /* or SETTING_AUTO */
+		enum roce_version roce_version;
+		struct name_list subnets; /* without exclusions */
 		uint64_t service_level;
 		uint64_t traffic_class;
-		uint64_t pkey;	  /* or SETTING_AUTO */
-		uint64_t timeout; /* 4.096 us times 2 to this power */
+		uint64_t pkey;	     /* or SETTING_AUTO */
+		uint64_t pkey_index; /* or SETTING_AUTO */
+		uint64_t timeout;    /* 4.096 us times 2 to this power */
 		uint64_t retries;
 		bool relaxed_ordering;
 		uint64_t receive_buffers;
@@ -93,6 +96,9 @@ struct settings {
 		enum agent atomics;
 		enum agent ordered_placement;
 	} verbs;
+	struct {
+		uint64_t accept_timeout;
+	} nccl;
 };
 
 #endif

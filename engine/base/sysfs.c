@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -60,4 +61,32 @@ bool sysfs_has_entry(const char *directory)
 	if (listing)
 		closedir(listing);
 	return entry != NULL;
+}
+
+/* The domain has more than four digits behind a Volume Management Device. */
+static bool is_pci_address(const char *name)
+{
+	static const char digits[] = "0123456789abcdef";
+	size_t domain = strspn(name, digits);
+
+	return domain >= 4 &&
+	       fnmatch(":[[:xdigit:]][[:xdigit:]]:[01][[:xdigit:]].[0-7]", name + domain, 0) == 0;
+}
+
+bool sysfs_pci_path(char found[PCI_PATH_MAX], const char *format, ...)
+{
+	char path[PATH_MAX], resolved[PATH_MAX], *slash;
+	va_list args;
+
+	*found = '\0';
+	va_start(args, format);
+	vsnprintf(path, sizeof(path), format, args);
+	va_end(args);
+	if (!realpath(path, resolved))
+		return false;
+	while ((slash = strrchr(resolved, '/')) && !is_pci_address(slash + 1))
+		*slash = '\0';
+	if (slash && strlen(resolved) < PCI_PATH_MAX)
+		memcpy(found, resolved, strlen(resolved) + 1);
+	return *found;
 }

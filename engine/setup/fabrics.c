@@ -44,26 +44,41 @@ static int open_driver(struct setup *setup, const char *name, unsigned int index
 	return 0;
 }
 
+static bool is_excluded(const struct name_list *wanted, const char *name)
+{
+	for (uint32_t i = 0; i < wanted->count; i++) {
+		const char *excluded = name_list_exclusion(wanted, i);
+
+		if (excluded && strcmp(excluded, name) == 0)
+			return true;
+	}
+	return false;
+}
+
 int fabrics_open(struct setup *setup)
 {
 	const struct name_list *wanted = &setup->settings->engine.drivers;
+	bool is_auto = name_list_is_auto(wanted);
 	char obstacle[LOG_LINE_MAX] = "";
 	unsigned int count = 0;
 
-	for (unsigned int i = 0; wanted->count ? i < wanted->count : builtin_drivers[i] != NULL;
-	     i++) {
-		const char *name = wanted->count ? wanted->names[i] : builtin_drivers[i]->name;
+	for (unsigned int i = 0; is_auto ? builtin_drivers[i] != NULL : i < wanted->count; i++) {
+		const char *name = is_auto ? builtin_drivers[i]->name : wanted->names[i];
 
+		if ((!is_auto && name_list_exclusion(wanted, i)) || is_excluded(wanted, name))
+			continue;
 		if (count < DRIVERS_MAX && open_driver(setup, name, count) == 0) {
 			count++;
 			continue;
 		}
 		failure_set("the %s driver is not usable: %s", name, failure_text());
-		log_write(wanted->count && builtin_driver(name) ? LOG_WARN : LOG_INFO, "%s",
+		log_write(!is_auto && builtin_driver(name) ? LOG_WARN : LOG_INFO, "%s",
 			  failure_text());
 		if (!*obstacle)
 			failure_save(obstacle);
 	}
+	if (!count && !*obstacle)
+		return fail(-ENODEV, "engine.drivers leaves out every driver; allow shm or tcp");
 	return count ? 0 : fail(-ENODEV, "%s; add shm or tcp to engine.drivers", obstacle);
 }
 

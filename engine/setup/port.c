@@ -84,7 +84,8 @@ int binding_prepare(struct binding *binding, const struct settings *settings, co
 		return bind_everywhere(binding, settings,
 				       binding->local[0].any.sa_family == AF_INET ? AF_INET
 										  : AF_UNSPEC);
-	if (!settings->tcp.interfaces.count && is_loopback_by_accident(binding, host)) {
+	if (name_list_is_auto(&settings->tcp.interfaces) &&
+	    is_loopback_by_accident(binding, host)) {
 		log_write(LOG_INFO, "%s resolves to loopback here, so listening on every interface",
 			  host);
 		return bind_everywhere(binding, settings, AF_UNSPEC);
