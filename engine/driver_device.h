@@ -10,6 +10,7 @@
 
 enum {
 	PORTS_MAX = 16,
+	ALL_PORTS = (1 << PORTS_MAX) - 1,
 	PORT_NAME_MAX = 80,
 };
 
@@ -58,9 +59,10 @@ struct port_facts {
 struct site {
 	struct lane *lane;
 	unsigned int index;
-	int numa_node;	   /* -1: unknown */
-	uint16_t ports;	   /* a bit for each of this fabric's that it may use */
-	int traffic_class; /* -1: as the settings say */
+	int numa_node;	/* -1: unknown */
+	uint16_t ports; /* a bit for each of this fabric's that it may use */
+	bool has_traffic_class;
+	uint8_t traffic_class;
 };
 
 /*

@@ -71,6 +71,8 @@ struct errand {
 	int local_count, remote_count;
 	uint64_t length; /* both lists hold at least this, and no span is empty */
 	uint64_t operand, expected;
+	/* A read into one span that must land as by copy_in_order(), and be cut only at units. */
+	bool is_ordered;
 	struct errand_label label;
 };
 
@@ -78,11 +80,12 @@ struct rdma_ops {
 	/* Memory; any thread. These two explain a failure with fail(). */
 
 	/*
-	 * From now until retract(), transfers whose buffers lie in the range need no copy. One that
-	 * `is_covered` by another pin for all its life takes nothing from the devices yet.
+	 * From now until retract(), transfers through `ports` whose buffers lie in the range need
+	 * no copy. One that `is_covered` by another pin for all its life takes nothing from the
+	 * devices yet.
 	 */
-	int (*pin)(struct fabric *fabric, void *base, uint64_t length, bool is_covered,
-		   struct pin **pin);
+	int (*pin)(struct fabric *fabric, uint16_t ports, void *base, uint64_t length,
+		   bool is_covered, struct pin **pin);
 	/* Opens it to peers, with the same rights on every call. */
 	int (*publish)(struct pin *pin, unsigned int rights, struct device_keys *keys);
 	/* On return its keys open nothing, and no new transfer uses it. */

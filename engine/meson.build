@@ -61,6 +61,7 @@ engine_sources = files(
   'setup/port.c',
   'setup/route.c',
   'setup/setup.c',
+  'setup/steering.c',
   'setup/suitor.c',
   'setup/terms.c',
 )

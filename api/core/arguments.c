@@ -1,5 +1,6 @@
 #include "api/core/arguments.h"
 
+#include "engine/base/ordered.h"
 #include "engine/setup/address.h"
 
 /* Anything larger is a `size` that was never set. */
@@ -11,6 +12,7 @@ enum {
 _Static_assert(WEFT_ANY_SOURCE == ANY_PEER && WEFT_ANY_TAG == ANY_TAG, "wildcards");
 _Static_assert(WEFT_PENDING_SENDS_MAX == PENDING_SENDS_MAX, "the limit on sends");
 _Static_assert(WEFT_ADDRESS_MAX == ADDRESS_TEXT_MAX, "the longest address");
+_Static_assert(WEFT_ORDERED_UNIT == ORDERED_UNIT, "the unit of ordered placement");
 _Static_assert((int)WEFT_MEMORY_CUDA == MEMORY_CUDA, "memory types");
 _Static_assert((int)WEFT_CLOSE_NOWAIT == CLOSE_NOWAIT && (int)WEFT_CLOSE_FORCE == CLOSE_FORCE,
 	       "close modes");
@@ -40,6 +42,19 @@ int options_read(void *ours, size_t size, const void *theirs)
 	}
 	memcpy(ours, theirs, min_u64(size, their_size));
 	return 0;
+}
+
+int steering_read(struct steering *steering, const struct setup *setup, const char *ports,
+		  uint32_t flags, uint32_t traffic_class)
+{
+	if (flags & ~(uint32_t)WEFT_CONN_ORDERED)
+		return fail(-EOPNOTSUPP, "weft %s lacks the flags %#x", weft_version(), flags);
+	if (traffic_class > WEFT_TRAFFIC_CLASS(UINT8_MAX))
+		return fail(-EINVAL, "a traffic class is from 0 to 255, not %u", traffic_class - 1);
+	*steering = (struct steering){ .has_traffic_class = traffic_class,
+				       .traffic_class = (uint8_t)(traffic_class - 1),
+				       .is_ordered = flags & WEFT_CONN_ORDERED };
+	return steering_set_names(steering, setup, ports);
 }
 
 int info_write(void *theirs, const void *ours, size_t size)

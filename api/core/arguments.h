@@ -35,8 +35,15 @@ int info_write(void *theirs, const void *ours, size_t size);
 static inline struct party_options party_options(const char *token, struct weft_cq *cq,
 						 void *user_data, uint32_t lane)
 {
-	return (struct party_options){ (int)(lane - 1), to_handle(cq), user_data, token };
+	return (struct party_options){ .lane = (int)(lane - 1),
+				       .queue = to_handle(cq),
+				       .user_data = user_data,
+				       .secret = token };
 }
+
+/* The last three are the options of these names. */
+int steering_read(struct steering *steering, const struct setup *setup, const char *ports,
+		  uint32_t flags, uint32_t traffic_class);
 
 static ALWAYS_INLINE void status_fill(struct weft_status *status, const struct request *request)
 {

@@ -37,20 +37,21 @@ static int read_pinning(uint32_t flags, enum pinning *pinning)
 	return 0;
 }
 
-static int describe_memory(struct buffer *memory, void *base, size_t length,
-			   const struct weft_region_options *theirs, enum pinning *pinning)
+static int read_spec(struct region_spec *spec, const struct engine *engine,
+		     const struct weft_region_options *theirs)
 {
 	struct weft_region_options options;
+	struct steering steering = { 0 };
 	int rc = options_read(&options, sizeof(options), theirs);
 
 	if (rc == 0)
 		rc = memory_type_check(options.memory);
 	if (rc == 0)
-		rc = read_pinning(options.flags, pinning);
-	if (rc == 0 && !span_is_valid(base, length))
-		rc = fail(-EINVAL, "the region of %zu bytes is NULL or impossibly long", length);
-	buffer_set(memory, base, length);
-	memory->type = (uint16_t)options.memory;
+		rc = read_pinning(options.flags, &spec->pinning);
+	if (rc == 0)
+		rc = steering_set_names(&steering, &engine->setup, options.ports);
+	spec->memory.type = (uint16_t)options.memory;
+	spec->ports = steering_ports(&steering, &engine->setup, engine->registry.fabric);
 	return rc;
 }
 
@@ -58,16 +59,17 @@ int weft_region_register(struct weft_engine *engine, void *base, size_t length, 
 			 const struct weft_region_options *options, struct weft_region **region)
 {
 	struct engine *found = engine_get(to_handle(engine));
-	struct buffer memory = { 0 };
-	enum pinning pinning = PINNING_IF_POSSIBLE;
+	struct region_spec spec = { .rights = rights, .pinning = PINNING_IF_POSSIBLE };
 	uint64_t handle = 0;
 	int rc = found ? check_rights(rights, REGION_RIGHTS) : -EBADF;
 
+	buffer_set(&spec.memory, base, length);
 	if (rc == 0)
-		rc = region ? describe_memory(&memory, base, length, options, &pinning)
-			    : refuse_null("region");
+		rc = region ? read_spec(&spec, found, options) : refuse_null("region");
+	if (rc == 0 && !span_is_valid(base, length))
+		rc = fail(-EINVAL, "the region of %zu bytes is NULL or impossibly long", length);
 	if (rc == 0)
-		rc = region_register(&found->registry, &memory, rights, pinning, &handle);
+		rc = region_register(&found->registry, &spec, &handle);
 	if (found)
 		engine_put(found);
 	if (region)

@@ -244,6 +244,7 @@ int peer_describe(const void *target, enum handle_kind kind, int peer, struct we
 	snprintf(ours.driver, sizeof(ours.driver), "%s", snapshot.driver);
 	snprintf(ours.port, sizeof(ours.port), "%s", snapshot.port);
 	snprintf(ours.address, sizeof(ours.address), "%s", snapshot.address);
+	snprintf(ours.local_address, sizeof(ours.local_address), "%s", snapshot.local_address);
 	return info_write(info, &ours, sizeof(ours));
 }
 

@@ -27,7 +27,11 @@ int weft_connect(struct weft_engine *opaque, const char *address,
 	if (!engine)
 		return -EBADF;
 	party = party_options(options.token, options.cq, options.user_data, options.lane);
-	rc = party_connect(&engine->setup, address, &party, options.retry_ms * MILLISECOND, conn);
+	rc = steering_read(&party.steering, &engine->setup, options.ports, options.flags,
+			   options.traffic_class);
+	if (rc == 0)
+		rc = party_connect(&engine->setup, address, &party, options.retry_ms * MILLISECOND,
+				   conn);
 	engine_put(engine);
 	return rc;
 }

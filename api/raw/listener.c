@@ -22,12 +22,16 @@ int weft_listen(struct weft_engine *opaque, const char *address,
 	rc = options_read(&options, sizeof(options), theirs);
 	if (rc < 0)
 		return rc;
+	if (options.reserved)
+		return fail(-EOPNOTSUPP, "an option is newer than weft %s", weft_version());
 	engine = engine_get(to_handle(opaque));
 	if (!engine)
 		return -EBADF;
 	accepted = party_options(options.token, options.cq, options.user_data, options.lane);
-	rc = listener_open(&engine->setup, engine->handle, address, &accepted,
-			   options.backlog ? options.backlog : DEFAULT_BACKLOG, &handle);
+	rc = steering_read(&accepted.steering, &engine->setup, options.ports, options.flags, 0);
+	if (rc == 0)
+		rc = listener_open(&engine->setup, engine->handle, address, &accepted,
+				   options.backlog ? options.backlog : DEFAULT_BACKLOG, &handle);
 	engine_put(engine);
 	*listener = to_opaque(handle);
 	return rc;

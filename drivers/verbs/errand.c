@@ -162,6 +162,37 @@ static void describe_bounced(struct verbs_hub *hub, struct verbs_errand *started
 	}
 }
 
+/*
+ * NVIDIA's NICs write an aligned unit in one PCIe transaction, as NCCL's own transport assumes.
+ * Nothing says so of the others, and Soft-RoCE calls memcpy().
+ */
+static bool keeps_order(const struct verbs_port *port)
+{
+	enum agent agent = port->fabric->settings->verbs.ordered_placement;
+
+	return agent == AGENT_DEVICE ||
+	       (agent == AGENT_AUTO && port->device->limits.vendor_id == VENDOR_NVIDIA);
+}
+
+/* Returns NULL if the errand has to be bounced. */
+static struct verbs_pin *find_local_pin(struct verbs_hub *hub, const struct errand *errand,
+					uint64_t length)
+{
+	struct iovec first = { errand->local->iov_base, min_u64(errand->local->iov_len, length) };
+	struct verbs_pin *pin;
+
+	if (length < LOOK_UP_BYTES_MIN || (errand->is_ordered && !keeps_order(hub->port)))
+		return NULL;
+	pin = find_pin(hub, first, true, errand->kind == ERRAND_WRITE ? 0 : IBV_ACCESS_LOCAL_WRITE);
+	/* The pin might end inside a unit. */
+	if (pin && errand->is_ordered &&
+	    (char *)first.iov_base + length > pin->base + pin->length) {
+		verbs_release(&pin->pin);
+		return NULL;
+	}
+	return pin;
+}
+
 /* Returns the flags for its work requests. */
 static unsigned int describe_local(struct verbs_errand *started, const struct errand *errand,
 				   uint64_t length, struct local *local)
@@ -175,11 +206,7 @@ static unsigned int describe_local(struct verbs_errand *started, const struct er
 			(struct ibv_sge){ (uintptr_t)errand->local->iov_base, (uint32_t)length, 0 };
 		return IBV_SEND_INLINE;
 	}
-	if (length >= LOOK_UP_BYTES_MIN)
-		started->pin = find_pin(hub,
-					(struct iovec){ errand->local->iov_base,
-							min_u64(errand->local->iov_len, length) },
-					true, is_write ? 0 : IBV_ACCESS_LOCAL_WRITE);
+	started->pin = find_local_pin(hub, errand, length);
 	if (started->pin)
 		describe_pinned(hub, started->pin, errand, length, local);
 	else

@@ -14,6 +14,7 @@
 
 enum {
 	VERBS_DEAD_ENDS_MAX = 256,
+	VENDOR_NVIDIA = 0x02c9,
 	VENDOR_BROADCOM = 0x14e4,
 	VENDOR_SOFT_ROCE = 0xffffff,
 };
@@ -72,8 +73,8 @@ struct verbs_fabric {
 	struct verbs_dead_end dead_ends[VERBS_DEAD_ENDS_MAX];
 	unsigned int next_dead_end;
 
-	pthread_mutex_t pins_lock; /* never held across a system call */
-	struct intervals pins;
+	pthread_mutex_t pins_lock;		       /* never held across a system call */
+	struct intervals pins, device_pins[PORTS_MAX]; /* all, and those that each device knows */
 	_Atomic uint64_t no_registering_until;
 
 	pthread_mutex_t atomics_lock;

@@ -79,7 +79,8 @@ static struct verbs_link *link_new(struct verbs_hub *hub, const struct site *sit
 			       .does_atomics = port->device->limits.atomic_cap != IBV_ATOMIC_NONE,
 			       .is_far = verbs_port_is_far(port, site) };
 	link->hub = hub;
-	link->route = (struct verbs_route){ port, port->origin, *peer };
+	link->route = (struct verbs_route){ port, port->origin, *peer, site->has_traffic_class,
+					    site->traffic_class };
 	link->credit = VERBS_CREDIT_INIT;
 	link->pipe_count = pipe_count;
 	list_init(&link->among_waiting);

@@ -21,6 +21,8 @@ struct verbs_address verbs_port_address(const struct verbs_port *port, const str
 {
 	struct verbs_address address = port->origin.address;
 
+	if (!(site->ports >> (port - port->fabric->ports) & 1))
+		return (struct verbs_address){ .network = NETWORK_NONE };
 	address.is_far = verbs_port_is_far(port, site);
 	return address;
 }
@@ -114,7 +116,7 @@ static int take_proposal(struct verbs_parley *parley, struct verbs_trial *trial,
 			 const uint8_t *bytes)
 {
 	uint32_t index = load32(bytes);
-	struct verbs_address peer;
+	struct verbs_address own, peer;
 	struct verbs_port *port;
 	struct verbs_end end;
 	int rc;
@@ -124,8 +126,8 @@ static int take_proposal(struct verbs_parley *parley, struct verbs_trial *trial,
 	if (index >= parley->fabric->fabric.port_count)
 		return fail(-EPROTO, "the peer proposed a port that was not on offer");
 	port = &parley->fabric->ports[index];
-	if (!end.qp_number || !verbs_addresses_fit(&port->origin.address, &peer) ||
-	    clock_now() > parley->deadline)
+	own = verbs_port_address(port, &parley->site);
+	if (!end.qp_number || !verbs_addresses_fit(&own, &peer) || clock_now() > parley->deadline)
 		return fail(-EHOSTUNREACH, "%s cannot be paired now", port->name);
 	rc = verbs_link_create(port, &parley->site, &peer, parley->pipes, &trial->link);
 	return rc < 0 ? rc : verbs_link_connect(trial->link, &end);

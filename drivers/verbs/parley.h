@@ -80,6 +80,7 @@ int verbs_parley_check(const struct driver_blob *heard, size_t count, size_t ent
 void verbs_trial_fail(struct verbs_parley *parley, struct verbs_trial *trial, int error);
 /* Moves the trials that `kept` has a bit for to the result, and closes the others. */
 void verbs_parley_keep(struct verbs_parley *parley, unsigned int kept);
+/* A port that the connection may not use looks like one that is down. */
 struct verbs_address verbs_port_address(const struct verbs_port *port, const struct site *site);
 void verbs_end_encode(const struct verbs_trial *trial, uint8_t *bytes);
 void verbs_end_decode(struct verbs_end *end, const uint8_t *bytes);

@@ -63,11 +63,14 @@ static int read_offer(struct verbs_parley *parley, const struct driver_blob *off
 static int explain_no_rail(const struct verbs_parley *parley)
 {
 	const struct verbs_pairing *pairing = &parley->pairing;
-	const struct verbs_port *first = &parley->fabric->ports[0];
+	const struct verbs_port *first;
 	bool own_is_active = false, peer_is_active = false;
 
 	if (parley->error)
 		return fail(parley->error, "%s", parley->obstacle);
+	if (!parley->site.ports)
+		return fail(-ENODEV, "the program has named none of its ports");
+	first = &parley->fabric->ports[__builtin_ctz(parley->site.ports)];
 	for (unsigned int i = 0; i < PORTS_MAX; i++) {
 		own_is_active |= pairing->own[i].network != NETWORK_NONE;
 		peer_is_active |= pairing->peer[i].network != NETWORK_NONE;

@@ -70,7 +70,7 @@ static int register_with(const struct verbs_pin *pin, const struct verbs_device 
 				  device->context->device->name);
 }
 
-/* With each device that has an active port. Only the first port's gets `atomic_access`. */
+/* With the device of each of its active ports. Only the first port's gets `atomic_access`. */
 static int register_everywhere(const struct verbs_pin *pin, unsigned int access,
 			       unsigned int atomic_access,
 			       struct verbs_registrations *registrations)
@@ -82,7 +82,7 @@ static int register_everywhere(const struct verbs_pin *pin, unsigned int access,
 		struct verbs_port *port = &fabric->ports[i];
 		unsigned int all = access | (port->device->index ? 0 : atomic_access);
 
-		if (all && atomic_load(&port->is_active) &&
+		if (all && (pin->ports >> i & 1) && atomic_load(&port->is_active) &&
 		    !registrations->by_device[port->device->index])
 			rc = register_with(pin, port->device, all, registrations);
 	}
@@ -115,12 +115,28 @@ void verbs_release(struct pin *base)
 	if (atomic_fetch_sub(&pin->references, 1) > 1)
 		return;
 	deregister(&pin->own);
+	free(pin->listings);
 	free(pin);
+}
+
+/* `change` is intervals_add() or intervals_remove(). */
+static void change_lists(struct verbs_pin *pin,
+			 void (*change)(struct intervals *set, struct interval *interval))
+{
+	struct verbs_fabric *fabric = pin->fabric;
+
+	pthread_mutex_lock(&fabric->pins_lock);
+	change(&fabric->pins, &pin->among_pins);
+	for (unsigned int i = 0; i < fabric->device_count; i++) {
+		if (pin->own.by_device[i])
+			change(&fabric->device_pins[i], &pin->listings[i].interval);
+	}
+	pthread_mutex_unlock(&fabric->pins_lock);
 }
 
 static int register_as_buffer(struct verbs_pin *pin)
 {
-	struct verbs_fabric *fabric = pin->fabric;
+	unsigned int devices = pin->fabric->device_count;
 	int rc = register_everywhere(pin, IBV_ACCESS_REMOTE_READ | IBV_ACCESS_LOCAL_WRITE, 0,
 				     &pin->own);
 
@@ -129,20 +145,25 @@ static int register_as_buffer(struct verbs_pin *pin)
 		rc = register_everywhere(pin, IBV_ACCESS_REMOTE_READ, 0, &pin->own);
 	if (rc < 0)
 		return rc;
+	pin->listings = malloc(devices * sizeof(*pin->listings));
+	if (!pin->listings)
+		return fail(-ENOMEM, "no memory for a registration");
+	for (unsigned int i = 0; i < devices; i++)
+		pin->listings[i] = (struct verbs_listing){ pin->among_pins, pin };
 	pin->is_listed = true;
-	pthread_mutex_lock(&fabric->pins_lock);
-	intervals_add(&fabric->pins, &pin->among_pins);
-	pthread_mutex_unlock(&fabric->pins_lock);
+	change_lists(pin, intervals_add);
 	return 0;
 }
 
-int verbs_pin(struct fabric *fabric, void *base, uint64_t length, bool is_covered, struct pin **pin)
+int verbs_pin(struct fabric *fabric, uint16_t ports, void *base, uint64_t length, bool is_covered,
+	      struct pin **pin)
 {
 	struct verbs_pin *made = pin_new(verbs_fabric(fabric), base, length);
 	int rc;
 
 	if (!made)
 		return fail(-ENOMEM, "no memory for a registration");
+	made->ports = ports;
 	rc = is_covered || length < OWN_BYTES_MIN ? 0 : register_as_buffer(made);
 	if (rc < 0)
 		verbs_release(&made->pin);
@@ -210,11 +231,8 @@ void verbs_retract(struct pin *base)
 	struct verbs_fabric *fabric = pin->fabric;
 
 	pthread_mutex_lock(&pin->lock);
-	if (pin->is_listed) {
-		pthread_mutex_lock(&fabric->pins_lock);
-		intervals_remove(&fabric->pins, &pin->among_pins);
-		pthread_mutex_unlock(&fabric->pins_lock);
-	}
+	if (pin->is_listed)
+		change_lists(pin, intervals_remove);
 	/* In one step, or a CPU could apply an atomic to a word while the device still does. */
 	if (pin->takes_atomics) {
 		pthread_mutex_lock(&fabric->atomics_lock);
@@ -236,7 +254,7 @@ void verbs_pins_close(struct verbs_fabric *fabric)
 	while ((listed = fabric->pins.root)) {
 		struct verbs_pin *pin = container_of(listed, struct verbs_pin, among_pins);
 
-		intervals_remove(&fabric->pins, listed);
+		change_lists(pin, intervals_remove);
 		verbs_release(&pin->pin);
 	}
 }
@@ -248,10 +266,10 @@ struct verbs_pin *verbs_pin_find(struct verbs_fabric *fabric, const struct verbs
 	struct interval *found;
 
 	pthread_mutex_lock(&fabric->pins_lock);
-	found = intervals_find(&fabric->pins, (uintptr_t)base);
+	found = intervals_find(&fabric->device_pins[device->index], (uintptr_t)base);
 	if (found)
-		pin = container_of(found, struct verbs_pin, among_pins);
-	if (pin && pin->own.by_device[device->index] && (pin->is_writable || !for_writing))
+		pin = container_of(found, struct verbs_listing, interval)->pin;
+	if (pin && (pin->is_writable || !for_writing))
 		atomic_fetch_add(&pin->references, 1);
 	else
 		pin = NULL;

@@ -22,6 +22,7 @@ struct verbs_pin {
 	atomic_uint references;
 	char *base;
 	uint64_t length;
+	uint16_t ports;
 
 	/* Fixed once it can be found. */
 	struct verbs_registrations own;
@@ -29,11 +30,15 @@ struct verbs_pin {
 
 	pthread_mutex_t lock; /* guards the rest */
 	struct interval among_pins, among_atomic_pins;
+	struct verbs_listing {
+		struct interval interval;
+		struct verbs_pin *pin;
+	} * listings; /* by device */
 	bool is_listed, is_published, takes_atomics, is_retracted;
 	struct verbs_registrations published;
 };
 
-int verbs_pin(struct fabric *fabric, void *base, uint64_t length, bool is_covered,
+int verbs_pin(struct fabric *fabric, uint16_t ports, void *base, uint64_t length, bool is_covered,
 	      struct pin **pin);
 int verbs_publish(struct pin *base, unsigned int rights, struct device_keys *keys);
 void verbs_retract(struct pin *base);

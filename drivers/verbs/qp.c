@@ -9,6 +9,7 @@ enum {
 	NOT_READY_PAUSE = 12,	/* the code for 0.64 ms */
 	NOT_READY_FOR_EVER = 7, /* the engine's own timeout ends the wait */
 	HOP_LIMIT = 255,
+	SERVICE_LEVELS = 16,
 	COMMON_INLINE_BYTES = 96,
 	SUBNET_PREFIX_BYTES = 8,
 };
@@ -81,6 +82,10 @@ struct ibv_ah_attr verbs_route_path(const struct verbs_route *route)
 		};
 		memcpy(path.grh.dgid.raw, peer->gid, VERBS_GID_BYTES);
 	}
+	if (route->has_traffic_class && own->network == NETWORK_INFINIBAND)
+		path.sl = route->traffic_class % SERVICE_LEVELS;
+	else if (route->has_traffic_class)
+		path.grh.traffic_class = route->traffic_class;
 	return path;
 }
 

@@ -9,6 +9,8 @@ struct verbs_route {
 	const struct verbs_port *port;
 	struct verbs_origin origin;
 	struct verbs_address peer;
+	bool has_traffic_class; /* the connection's own, in place of the settings' */
+	uint8_t traffic_class;
 };
 
 struct verbs_qp_spec {

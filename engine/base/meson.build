@@ -15,6 +15,7 @@ base_sources = files(
   'log.c',
   'net.c',
   'net_hardware.c',
+  'ordered.c',
   'placement.c',
   'pool.c',
   'rcu.c',

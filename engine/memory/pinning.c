@@ -11,7 +11,7 @@ static int do_without(struct registry *registry)
 	return 0;
 }
 
-int pinning_pin_region(struct region *region)
+int pinning_pin_region(struct region *region, uint16_t ports)
 {
 	struct fabric *fabric = region->registry->fabric;
 	struct allocation_pinning holder = allocation_pinning(region->allocation);
@@ -20,7 +20,7 @@ int pinning_pin_region(struct region *region)
 	if (!fabric || !region->memory.length || region->pinning == PINNING_NEVER ||
 	    (holder.is_on_demand && region->pinning != PINNING_REQUIRED))
 		return 0;
-	rc = fabric->driver->rdma->pin(fabric, region->memory.base, region->memory.length,
+	rc = fabric->driver->rdma->pin(fabric, ports, region->memory.base, region->memory.length,
 				       holder.engine == region->registry->engine, &region->pin);
 	return rc == 0 || region->pinning == PINNING_REQUIRED ? rc : do_without(region->registry);
 }
@@ -45,7 +45,8 @@ void pinning_pin_allocation(struct registry *registry, void *base)
 
 	if (!fabric || allocation_describe(base, &info) < 0)
 		return;
-	if (fabric->driver->rdma->pin(fabric, base, info.allocation.length, false, &pin) == 0)
+	if (fabric->driver->rdma->pin(fabric, ALL_PORTS, base, info.allocation.length, false,
+				      &pin) == 0)
 		allocation_keep_pin(info.allocation.name, registry->engine, pin);
 	else
 		do_without(registry);

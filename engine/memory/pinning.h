@@ -5,7 +5,7 @@
 #include "engine/memory/region.h"
 
 /* Returns 0 also if the devices refuse and `region->pinning` allows that. */
-int pinning_pin_region(struct region *region);
+int pinning_pin_region(struct region *region, uint16_t ports);
 /* Adds to a region's key what lets the peer's devices use it. Returns the same. */
 int pinning_publish(struct region *region, struct key *key);
 /* Best effort. It lasts until the allocation is freed, or the engine closes. */

@@ -129,10 +129,10 @@ static int check_mapping(const struct buffer *memory, unsigned int rights)
 		    memory->length, (void *)memory->base, writes ? "writable" : "readable");
 }
 
-int region_register(struct registry *registry, const struct buffer *memory, unsigned int rights,
-		    enum pinning pinning, uint64_t *handle)
+int region_register(struct registry *registry, const struct region_spec *spec, uint64_t *handle)
 {
-	struct region *region = region_new(registry, rights, registry->lane_count);
+	struct region *region = region_new(registry, spec->rights, registry->lane_count);
+	const struct buffer *memory = &spec->memory;
 	int rc = 0;
 
 	if (!region)
@@ -142,13 +142,13 @@ int region_register(struct registry *registry, const struct buffer *memory, unsi
 		return handle_refuse(HANDLE_ENGINE);
 	}
 	region->memory = *memory;
-	region->pinning = pinning;
+	region->pinning = spec->pinning;
 	if (memory->length)
 		rc = allocation_hold(memory->base, memory->length, &region->allocation);
 	if (memory->length && rc == 0)
-		rc = check_mapping(memory, rights);
+		rc = check_mapping(memory, spec->rights);
 	if (rc == 0)
-		rc = pinning_pin_region(region);
+		rc = pinning_pin_region(region, spec->ports);
 	if (rc == 0)
 		return publish(region, HANDLE_REGION, handle);
 	discard(region);

@@ -94,8 +94,14 @@ int registry_open(struct registry *registry, unsigned int lane_count,
 /* Frees every region and grant. The lanes have finished. */
 void registry_close(struct registry *registry);
 
-int region_register(struct registry *registry, const struct buffer *memory, unsigned int rights,
-		    enum pinning pinning, uint64_t *handle);
+struct region_spec {
+	struct buffer memory;
+	unsigned int rights;
+	enum pinning pinning;
+	uint16_t ports; /* of the registry's fabric: those whose devices get it */
+};
+
+int region_register(struct registry *registry, const struct region_spec *spec, uint64_t *handle);
 int region_grant(uint64_t parent_handle, const struct grantee *grantee, const struct page *list,
 		 size_t count, unsigned int rights, uint64_t *handle);
 int region_key(uint64_t handle, enum handle_kind kind, struct key *key);

@@ -68,7 +68,7 @@ int link_chunk_spans(struct link *link, struct iovec *spans, int capacity, uint6
 	int count;
 
 	*length = path->landing.length - path->landed;
-	if (!request)
+	if (!request || payload_is_watched(request))
 		return 0;
 	count = payload_spans(request, path->landing.offset + path->landed, length, spans,
 			      capacity);

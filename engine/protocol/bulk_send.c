@@ -38,7 +38,8 @@ void bulk_forget_finished(struct conn *conn, struct path *path)
 /* Gathers many short spans into one frame, where a chunk would hold only a few of them. */
 static uint64_t push_piece(struct conn *conn, struct request *request, struct chunk range)
 {
-	uint64_t length = min_u64(range.length, conn_payload_max(conn, FRAME_PIECE));
+	uint64_t length = payload_cut(conn, request, range,
+				      min_u64(range.length, conn_payload_max(conn, FRAME_PIECE)));
 	void *room = transmit_reserve(conn, frame_header_size(FRAME_PIECE) + length);
 
 	if (!room)
@@ -65,6 +66,10 @@ static uint64_t push_on(struct path *path, struct request *request, struct chunk
 	count = payload_spans(request, range.offset, &range.length, spans, LINK_SPANS_MAX);
 	if (payload_is_fragmented(count, range.length))
 		return push_piece(conn, request, whole);
+	if (payload_cut(conn, request, whole, range.length) < range.length) {
+		range.length = payload_cut(conn, request, whole, range.length);
+		count = payload_spans(request, range.offset, &range.length, spans, LINK_SPANS_MAX);
+	}
 	frame_encode(head, &(struct frame){ FRAME_CHUNK, 0, { range.id, range.offset } });
 	if (!link->driver->send_chunk(link, head, frame_header_size(FRAME_CHUNK), spans, count,
 				      range.length)) {

@@ -35,6 +35,7 @@ struct conn *conn_new(struct endpoint *endpoint, int peer)
 	conn->lane = endpoint->lane;
 	conn->endpoint = endpoint;
 	conn->peer = peer;
+	conn->is_ordered = endpoint->is_ordered;
 	conn->peer_credit = endpoint->receive_credit;
 	conn->credit_batch = endpoint->receive_credit / 4;
 	conn->task.run = run_task;

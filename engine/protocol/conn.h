@@ -66,6 +66,8 @@ struct terms {
 	uint64_t credit;       /* eager bytes that the peer will buffer */
 	char address[NET_TEXT_MAX];
 	struct token incarnation; /* the peer's, which its keys name */
+	bool peer_is_ordered;	  /* it watches its receives while they fill */
+	char local_address[NET_TEXT_MAX];
 };
 
 struct conn_counters {
@@ -92,6 +94,7 @@ struct conn {
 	enum conn_state state;
 	bool discarding; /* messages are no longer taken in */
 	bool replays;	 /* it has a second link, so numbered frames are kept until acknowledged */
+	bool is_ordered; /* as its endpoint */
 	struct conn_counters counters;
 
 	/* Rendezvous. */

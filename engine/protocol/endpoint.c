@@ -37,6 +37,7 @@ int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
 		.peer_memory = calloc((size_t)spec->size + 1, sizeof(struct peer)),
 		.size = spec->size,
 		.rank = spec->rank,
+		.is_ordered = spec->is_ordered,
 		.keeper = spec->keeper,
 		.registry = spec->registry,
 		.peer_timeout = spec->settings->engine.peer_timeout,

@@ -58,6 +58,7 @@ struct endpoint_spec {
 	uint64_t queue; /* where its connection events go, or 0 */
 	void *user_data;
 	bool reports_connect;
+	bool is_ordered;
 };
 
 struct endpoint {
@@ -67,6 +68,7 @@ struct endpoint {
 	int32_t size;
 	int32_t rank;
 	uint64_t handle;
+	bool is_ordered; /* its receives are watched while they fill */
 
 	/* The lane's. */
 	_Alignas(CACHE_LINE) bool closing;

@@ -84,19 +84,21 @@ static bool lend_on(struct path *path, struct request *request, struct chunk ran
 	const struct rdma_ops *rdma = path->conn->driver->rdma;
 	struct remote_span remote[LINK_SPANS_MAX];
 	struct iovec spans[LINK_SPANS_MAX];
-	uint64_t first_length = range.length;
+	uint64_t first_length = range.length, length = range.length;
 	struct exposure exposure;
 	int count;
 
 	payload_spans(request, range.offset, &first_length, spans, 1);
 	if (!rdma->expose(path->source.link, spans[0], may_expose_widely(request), &exposure))
 		return false;
-	count = payload_spans(request, range.offset, &range.length, spans, LINK_SPANS_MAX);
-	count = describe(&exposure, spans, count, remote, &range.length);
-	if (payload_is_fragmented(count, range.length)) {
+	count = payload_spans(request, range.offset, &length, spans, LINK_SPANS_MAX);
+	count = describe(&exposure, spans, count, remote, &length);
+	if (payload_is_fragmented(count, length) ||
+	    payload_cut(path->conn, request, range, length) < length) {
 		rdma->release(exposure.pin);
 		return false;
 	}
+	range.length = length;
 	*lent = lend(path, range, &exposure, remote, count);
 	if (*lent)
 		paths_took_stripe(path);
@@ -110,7 +112,9 @@ bool loan_range(struct conn *conn, struct request *request, struct chunk range, 
 {
 	uint64_t whole = request->transfer.wanted;
 
-	if (whole < TRANSFER_BYTES_MIN)
+	/* A device reads each span of a list by itself, in no order. */
+	if (whole < TRANSFER_BYTES_MIN ||
+	    (payload_may_be_watched(conn, request) && request->buffer.count))
 		return false;
 	*lent = 0;
 	/* Asked first, since exposing may cost a registration. */

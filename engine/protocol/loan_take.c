@@ -103,6 +103,7 @@ static bool start_read(struct path *path, struct borrowing *borrowing)
 		borrowing->started = borrowing->range.length;
 		return true;
 	}
+	errand.is_ordered = payload_is_watched(request);
 	errand.local_count =
 		payload_spans(request, errand.label.offset, &errand.length, local, LINK_SPANS_MAX);
 	taken = errand_start(path, request, &errand);

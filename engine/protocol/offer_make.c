@@ -125,7 +125,8 @@ bool offer_range(struct conn *conn, struct request *request, struct chunk range,
 	struct iovec span;
 	uint64_t span_length;
 
-	if (!conn->offers || range.length < OFFER_BYTES_MIN || conn->primary->state != PATH_UP)
+	if (!conn->offers || range.length < OFFER_BYTES_MIN || conn->primary->state != PATH_UP ||
+	    payload_may_be_watched(conn, request))
 		return false;
 	*offered = 0;
 	if (conn->offered_unread >= OFFER_WINDOW)

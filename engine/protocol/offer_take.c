@@ -102,7 +102,7 @@ int offer_take(struct path *path, const struct frame *frame, const char *payload
 		return 0;
 	if (!bulk_fits(request, &range))
 		return conn_doom_protocol(conn, "it offered bytes outside its message");
-	if (link->offers & ~conn->offers_refused & way)
+	if ((link->offers & ~conn->offers_refused & way) && !payload_is_watched(request))
 		rc = read_range(link, request, frame, payload, length);
 	if (rc == -EPROTO)
 		return conn_doom_protocol(conn, "it offered bytes outside its memory");

@@ -68,7 +68,10 @@ void payload_read(const struct request *request, uint64_t offset, void *to, uint
 void payload_write(const struct request *request, uint64_t offset, const void *from,
 		   uint64_t length)
 {
-	copy(request, offset, length, &(struct iovec){ (void *)from, length }, true);
+	if (payload_is_watched(request))
+		copy_in_order(request->buffer.base + offset, from, length);
+	else
+		copy(request, offset, length, &(struct iovec){ (void *)from, length }, true);
 }
 
 void payload_write_spans(const struct request *request, uint64_t offset, const struct iovec *from,

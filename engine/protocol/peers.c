@@ -19,8 +19,12 @@ static void enrol(struct endpoint *endpoint, struct conn *conn)
 
 static void connect_to_self(struct endpoint *endpoint, struct conn *conn)
 {
-	struct terms terms = { 1, endpoint->peer_timeout, endpoint->receive_credit, "self",
-			       endpoint->registry->incarnation };
+	struct terms terms = { .links = 1,
+			       .peer_timeout = endpoint->peer_timeout,
+			       .credit = endpoint->receive_credit,
+			       .address = "self",
+			       .incarnation = endpoint->registry->incarnation,
+			       .local_address = "self" };
 	struct link *link = self_link_open();
 
 	if (link)

@@ -90,6 +90,7 @@ static int describe(struct endpoint *endpoint, struct question *question)
 	if (conn->driver)
 		snapshot->driver = conn->driver->name;
 	memcpy(snapshot->address, conn->terms.address, sizeof(snapshot->address));
+	memcpy(snapshot->local_address, conn->terms.local_address, sizeof(snapshot->local_address));
 	snapshot->error = conn->state == CONN_CONNECTING ? -EINPROGRESS : conn->error;
 	snapshot->links = conn->error ? 0 : paths_up(conn);
 	if (conn->primary && conn->primary->source.link && conn->primary->source.link->port)

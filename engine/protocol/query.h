@@ -17,7 +17,7 @@ int query_probe(struct caller *self, uint64_t handle, enum handle_kind kind, str
 struct peer_snapshot {
 	const char *driver;
 	char port[PORT_NAME_MAX];
-	char address[NET_TEXT_MAX];
+	char address[NET_TEXT_MAX], local_address[NET_TEXT_MAX];
 	int error;
 	unsigned int lane, links;
 	struct conn_counters counters;

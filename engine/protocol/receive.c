@@ -1,6 +1,7 @@
 #include "engine/protocol/receive.h"
 
 #include "engine/protocol/errands.h"
+#include "engine/protocol/payload.h"
 #include "engine/protocol/serve.h"
 #include "engine/protocol/transmit.h"
 
@@ -36,7 +37,10 @@ static void receive_copy(struct conn *conn, struct request *request, uint64_t ta
 			 const void *payload, uint64_t length)
 {
 	receive_describe(request, conn->peer, tag, length);
-	buffer_write(&request->buffer, payload, request->length);
+	if (unlikely(payload_is_watched(request)))
+		copy_in_order(request->buffer.base, payload, request->length);
+	else
+		buffer_write(&request->buffer, payload, request->length);
 	receive_complete(conn, request);
 	receive_free_credit(conn, length);
 }

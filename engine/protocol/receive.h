@@ -2,6 +2,7 @@
 #ifndef ENGINE_PROTOCOL_RECEIVE_H
 #define ENGINE_PROTOCOL_RECEIVE_H
 
+#include "engine/base/ordered.h"
 #include "engine/protocol/endpoint.h"
 
 #include <errno.h>
@@ -97,7 +98,10 @@ static ALWAYS_INLINE int receive_on_message(struct conn *conn, struct incoming i
 	request->peer = incoming.envelope.peer;
 	request->tag = incoming.envelope.tag;
 	request->length = request->message_length = incoming.length;
-	copy_bytes(request->buffer.base, incoming.payload, incoming.length);
+	if (unlikely(conn->is_ordered))
+		copy_in_order(request->buffer.base, incoming.payload, incoming.length);
+	else
+		copy_bytes(request->buffer.base, incoming.payload, incoming.length);
 	request_complete(conn->lane, request, 0);
 	receive_free_credit(conn, incoming.length);
 	return 0;

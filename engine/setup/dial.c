@@ -5,6 +5,7 @@
 #include "engine/setup/lookup.h"
 #include "engine/setup/route.h"
 #include "engine/setup/suitor.h"
+#include "engine/setup/terms.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -160,7 +161,7 @@ static void try_next_target(struct dial *dial)
 		uint64_t now = clock_now();
 		uint64_t left = dial->round_deadline > now ? dial->round_deadline - now : 0;
 		uint64_t share = left / (lookup->count - dial->next_target);
-		int fd = route_connect(dial->job.setup->settings,
+		int fd = route_connect(dial->job.setup->settings, &dial->party->steering,
 				       &lookup->found[dial->next_target++]);
 		int rc = fd < 0 ? explain_connect(dial, fd) : job_watch(&dial->job, fd, EPOLLOUT);
 
@@ -187,7 +188,8 @@ static void on_resolved(struct dial *dial)
 	}
 	if (!lookup->count)
 		note_failure(dial, fail(-ENXIO, "%s", lookup->problem));
-	route_order(dial->job.setup->settings, lookup->found, lookup->count);
+	route_order(dial->job.setup->settings, &dial->party->steering, lookup->found,
+		    lookup->count);
 	try_next_target(dial);
 }
 
@@ -245,10 +247,10 @@ static int establish(struct dial *dial)
 	int rc;
 
 	job_unwatch(&dial->job);
+	terms_set_addresses(&suitor->terms, suitor->fd, target);
 	rc = suitor_take_links(suitor, dial->report);
 	if (rc < 0)
 		return rc;
-	net_format(target, suitor->terms.address);
 	dial->report->terms = suitor->terms;
 	dial->contact->incarnation = letter_token(&suitor->welcome, FIELD_INCARNATION);
 	settle(dial);

@@ -20,9 +20,4 @@ unsigned int fabrics_port_count(const struct setup *setup);
 const struct driver *fabrics_describe(const struct setup *setup, unsigned int port,
 				      struct port_facts *facts);
 
-static inline struct site fabrics_site(struct lane *lane)
-{
-	return (struct site){ lane, lane->index, lane->placement.numa_node, UINT16_MAX, -1 };
-}
-
 #endif

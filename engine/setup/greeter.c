@@ -3,7 +3,6 @@
 #include "engine/base/clock.h"
 #include "engine/base/fd.h"
 #include "engine/progress/event_queue.h"
-#include "engine/setup/fabrics.h"
 #include "engine/setup/join.h"
 #include "engine/setup/listener.h"
 #include "engine/setup/terms.h"
@@ -31,6 +30,7 @@ struct greeter {
 	int fd;
 	struct token incarnation, session;
 	struct terms terms;
+	struct steering steering; /* the listener's, with the caller's traffic class */
 	bool offered[DRIVERS_MAX];
 	void *offers[DRIVERS_MAX];
 	struct lane *lane;     /* counted in its load from the hello on */
@@ -182,13 +182,31 @@ static bool check_ranks(struct greeter *greeter)
 	return claim_contact(greeter, party, (int)rank);
 }
 
+static struct site site_on(const struct greeter *greeter, const struct fabric *fabric)
+{
+	return steering_site(&greeter->steering, greeter->job.setup, fabric, greeter->lane);
+}
+
+static void add_hosts(const struct greeter *greeter, struct letter *welcome)
+{
+	const struct port *port = greeter->port;
+	char host[NET_TEXT_MAX];
+
+	for (unsigned int i = 0; !*port->setup->settings->tcp.advertise && i < port->host_count;
+	     i++) {
+		if (greeter->listener->hosts >> i & 1)
+			letter_add_text(welcome, FIELD_HOST,
+					net_format_host(&port->hosts[i], host));
+	}
+}
+
 static void add_offers(struct greeter *greeter, struct letter *welcome)
 {
 	const struct setup *setup = greeter->job.setup;
-	struct site site = fabrics_site(greeter->lane);
 
 	for (unsigned int i = 0; setup->drivers[i]; i++) {
 		const struct driver *driver = setup->drivers[i];
+		struct site site = site_on(greeter, setup->fabrics[i]);
 		struct driver_blob offer = { 0 };
 
 		if (!terms_find_driver(&greeter->in, driver, NULL))
@@ -218,17 +236,27 @@ static void choose_lane(struct greeter *greeter)
 	setup->lane_load[greeter->lane->index]++;
 }
 
+static void choose_steering(struct greeter *greeter)
+{
+	uint64_t traffic_class = letter_number(&greeter->in, FIELD_TRAFFIC_CLASS, UINT64_MAX);
+
+	greeter->steering = greeter->listener->options.steering;
+	greeter->steering.has_traffic_class = traffic_class <= UINT8_MAX;
+	greeter->steering.traffic_class = (uint8_t)traffic_class;
+	steering_mark_socket(&greeter->steering, greeter->fd);
+}
+
 static bool on_hello(struct greeter *greeter)
 {
 	const struct setup *setup = greeter->job.setup;
-	char host[NET_TEXT_MAX];
 	struct letter welcome;
 	uint64_t version;
 
 	greeter->incarnation = letter_token(&greeter->in, FIELD_INCARNATION);
 	if (!check_version(greeter, &version) || !find_listener(greeter) || !check_ranks(greeter))
 		return false;
-	if (!terms_read(&greeter->terms, &greeter->in, setup) ||
+	choose_steering(greeter);
+	if (!terms_read(&greeter->terms, &greeter->in, setup, &greeter->steering) ||
 	    !token_is_set(&greeter->incarnation))
 		return reject(greeter, REJECT_INCOMPATIBLE, "the hello's terms are out of range");
 	if (token_random(&greeter->session) < 0)
@@ -239,13 +267,10 @@ static bool on_hello(struct greeter *greeter)
 
 	letter_start(&welcome, LETTER_WELCOME);
 	letter_add_number(&welcome, FIELD_VERSION, version);
-	terms_write(&welcome, setup);
+	terms_write(&welcome, setup, &greeter->steering);
 	letter_add(&welcome, FIELD_SESSION, &greeter->session, TOKEN_BYTES);
 	add_offers(greeter, &welcome);
-	for (unsigned int i = 0; !*setup->settings->tcp.advertise && i < greeter->port->host_count;
-	     i++)
-		letter_add_text(&welcome, FIELD_HOST,
-				net_format_host(&greeter->port->hosts[i], host));
+	add_hosts(greeter, &welcome);
 	return letter_send(&welcome, greeter->fd) == 0;
 }
 
@@ -268,6 +293,7 @@ static struct report *prepare_report(struct greeter *greeter, struct party **par
 	if (*party)
 		return report_new((*party)->endpoint, greeter->rank);
 	options.lane = (int)greeter->lane->index;
+	options.steering = greeter->steering;
 	if (party_create(greeter->job.setup, -1, 1, &options, false, party) < 0)
 		return NULL;
 	report = report_new((*party)->endpoint, 0);
@@ -348,7 +374,7 @@ static bool step_parley(struct greeter *greeter, unsigned int index,
 {
 	struct fabric *fabric = greeter->job.setup->fabrics[index];
 	const struct device_ops *ops = fabric->driver->devices;
-	struct site site = fabrics_site(greeter->lane);
+	struct site site = site_on(greeter, fabric);
 	struct driver_blob said;
 	struct letter more;
 	int rc = greeter->parley ? 0 : ops->begin(fabric, &site, false, &greeter->parley);
@@ -393,7 +419,7 @@ static bool on_join(struct greeter *greeter)
 {
 	struct token session = letter_token(&greeter->in, FIELD_SESSION);
 	uint64_t index = letter_number(&greeter->in, FIELD_LINK_INDEX, 0);
-	struct report *report = join_admit(greeter->job.setup, &session, index);
+	struct report *report = join_admit(greeter->job.setup, &session, index, greeter->fd);
 
 	if (!report)
 		return reject(greeter, REJECT_TOKEN, "no connection is waiting for that link");
@@ -454,7 +480,7 @@ void greeter_start(struct port *port, int fd, const struct sockaddr_storage *pee
 	greeter->port = port;
 	greeter->fd = fd;
 	net_from_socket(&address, peer);
-	net_format(&address, greeter->terms.address);
+	terms_set_addresses(&greeter->terms, fd, &address);
 	list_append(&setup->strangers, &greeter->stranger_node);
 	setup->stranger_count++;
 	socket_send_at_once(fd);

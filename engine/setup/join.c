@@ -79,7 +79,7 @@ void join_expect(struct party *party, int peer, struct port *port, const struct 
 	job_set_deadline(&session->job, clock_now() + setup->settings->engine.peer_timeout);
 }
 
-struct report *join_admit(struct setup *setup, const struct token *id, uint64_t index)
+struct report *join_admit(struct setup *setup, const struct token *id, uint64_t index, int fd)
 {
 	list_for_each(node, &setup->sessions) {
 		struct session *session = container_of(node, struct session, node);
@@ -90,6 +90,7 @@ struct report *join_admit(struct setup *setup, const struct token *id, uint64_t 
 		/* Not at once, since that could close the port which is calling. */
 		if (!session->missing)
 			job_set_deadline(&session->job, 0);
+		steering_mark_socket(&session->party->steering, fd);
 		return report_new(session->party->endpoint, session->peer);
 	}
 	return NULL;
@@ -184,7 +185,7 @@ static void dial_link(struct party *party, int peer, const struct token *session
 	joiner->target = *target;
 	job_start(&joiner->job, party->setup, &joiner_ops, party);
 	job_set_deadline(&joiner->job, clock_now() + settings->engine.peer_timeout);
-	joiner->fd = route_connect(settings, target);
+	joiner->fd = route_connect(settings, &party->steering, target);
 	rc = joiner->fd < 0 ? joiner->fd : job_watch(&joiner->job, joiner->fd, EPOLLOUT);
 	if (rc < 0)
 		give_up(joiner, rc);
@@ -204,7 +205,7 @@ void join_dial_all(struct party *party, int peer, const union net_address *first
 		if (net_parse_host(field_text(value, host, sizeof(host)), &rails[count]))
 			net_set_port(&rails[count++], net_port(first));
 	}
-	count = route_keep_rails(party->setup->settings, rails, count);
+	count = route_keep_rails(party->setup->settings, &party->steering, rails, count);
 	for (unsigned int index = 1; index < links; index++)
 		dial_link(party, peer, &session, &rails[index % count], index);
 }

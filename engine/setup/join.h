@@ -14,7 +14,7 @@
 void join_expect(struct party *party, int peer, struct port *port, const struct token *id,
 		 unsigned int links);
 /* Returns the report for a link that is expected, once; else NULL. */
-struct report *join_admit(struct setup *setup, const struct token *id, uint64_t index);
+struct report *join_admit(struct setup *setup, const struct token *id, uint64_t index, int fd);
 void join_forget_port(struct port *port);
 
 /* The connecting side. `first` is where link 0 went. */

@@ -49,6 +49,8 @@ enum field {
 	FIELD_LINK_INDEX,
 	FIELD_CODE, /* enum rejection */
 	FIELD_TEXT,
+	FIELD_ORDERED,	     /* 1: cut messages to this side only at whole units */
+	FIELD_TRAFFIC_CLASS, /* in a hello, for both sides */
 };
 
 /* Not errno values, which differ between architectures. */

@@ -1,8 +1,10 @@
 #include "engine/setup/listener.h"
 
 #include "engine/progress/event_queue.h"
+#include "engine/setup/route.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 
 int listener_create(struct setup *setup, const struct binding *binding, const struct token *token,
@@ -17,6 +19,7 @@ int listener_create(struct setup *setup, const struct binding *binding, const st
 		return rc;
 	}
 	listener->token = *token;
+	listener->hosts = UINT_MAX;
 	list_append(&listener->port->listeners, &listener->node);
 	*created = listener;
 	return 0;
@@ -26,13 +29,14 @@ void listener_format_address(const struct listener *listener, char text[ADDRESS_
 {
 	const struct port *port = listener->port;
 	const struct settings *settings = port->setup->settings;
-	struct address address = { .host_count = port->host_count,
-				   .port = port->number,
+	struct address address = { .port = port->number,
 				   .token = listener->token,
 				   .incarnation = port->setup->incarnation };
 
-	for (unsigned int i = 0; i < port->host_count; i++)
-		net_format_host(&port->hosts[i], address.hosts[i]);
+	for (unsigned int i = 0; i < port->host_count; i++) {
+		if (listener->hosts >> i & 1)
+			net_format_host(&port->hosts[i], address.hosts[address.host_count++]);
+	}
 	if (*settings->tcp.advertise) {
 		memcpy(address.hosts[0], settings->tcp.advertise, HOST_NAME_BYTES);
 		address.host_count = 1;
@@ -92,6 +96,8 @@ static int publish(struct setup *setup, struct listener *listener)
 
 	if (rc < 0)
 		return rc;
+	listener->hosts = route_choose_hosts(setup->settings, &listener->options.steering,
+					     listener->port->hosts, listener->port->host_count);
 	listener->port_number = listener->port->number;
 	listener_format_address(listener, listener->address);
 	listener->handle = handle_create(HANDLE_LISTENER, listener, NULL, free);

@@ -10,6 +10,7 @@ struct listener {
 	struct list node;
 	struct port *port; /* NULL once closed */
 	struct token token;
+	unsigned int hosts;  /* a bit for each of the port's that it gives out */
 	struct party *party; /* a communicator's; else the rest applies, and never changes */
 
 	uint64_t handle;

@@ -115,6 +115,7 @@ int party_create(struct setup *setup, int rank, int size, const struct party_opt
 		return fail(-ENOMEM, "no memory for a table of %d peers", size);
 	party->keeper = (struct keeper){ dial_on_demand, stop, retire };
 	party->setup = setup;
+	party->steering = options->steering;
 	token_from_secret(&party->token, options->secret);
 	rc = endpoint_create(&(struct endpoint_spec){ .lane = setup->lanes[lane],
 						      .keeper = &party->keeper,
@@ -124,7 +125,8 @@ int party_create(struct setup *setup, int rank, int size, const struct party_opt
 						      .rank = rank,
 						      .queue = options->queue,
 						      .user_data = options->user_data,
-						      .reports_connect = reports_connect },
+						      .reports_connect = reports_connect,
+						      .is_ordered = options->steering.is_ordered },
 			     &party->endpoint);
 	if (rc < 0) {
 		free(party);

@@ -3,7 +3,7 @@
 #define ENGINE_SETUP_PARTY_H
 
 #include "engine/protocol/endpoint.h"
-#include "engine/setup/setup.h"
+#include "engine/setup/steering.h"
 
 /*
  * Two ranks may dial each other at once. A rank that is accepting one handshake sends no hello of
@@ -25,6 +25,7 @@ struct party {
 	struct listener *listener; /* a communicator's */
 	struct token token;	   /* for plain addresses */
 	uint64_t retry_until;	   /* until then, a peer that is not there may yet start */
+	struct steering steering;
 	bool stopped;
 	struct contact contacts[];
 };
@@ -34,6 +35,7 @@ struct party_options {
 	uint64_t queue;
 	void *user_data;
 	const char *secret;
+	struct steering steering;
 };
 
 /* These take the lock themselves, and give the new endpoint's handle. */

@@ -6,13 +6,42 @@
 #include <errno.h>
 
 struct interfaces {
-	int count;
+	int count, named; /* the named ones come first */
 	struct net_interface list[NET_ADDRESSES_MAX];
 };
 
-static void find_interfaces(const struct settings *settings, struct interfaces *ours)
+static void find_interfaces(const struct settings *settings, const struct steering *steering,
+			    struct interfaces *ours)
 {
-	ours->count = net_interfaces(&settings->tcp.interfaces, ours->list);
+	struct net_interface *list = ours->list;
+
+	ours->count = net_interfaces(&settings->tcp.interfaces, list);
+	ours->named = 0;
+	for (int i = 0; i < ours->count; i++) {
+		struct net_interface interface = list[i];
+
+		if (!steering_names_interface(steering, interface.name))
+			continue;
+		memmove(&list[ours->named + 1], &list[ours->named],
+			(size_t)(i - ours->named) * sizeof(interface));
+		list[ours->named++] = interface;
+	}
+}
+
+unsigned int route_choose_hosts(const struct settings *settings, const struct steering *steering,
+				const union net_address *hosts, unsigned int count)
+{
+	struct interfaces ours = { 0 };
+	unsigned int chosen = 0;
+
+	if (steering->interface_count)
+		find_interfaces(settings, steering, &ours);
+	for (unsigned int host = 0; host < count; host++) {
+		for (int i = 0; i < ours.named; i++)
+			chosen |= (unsigned int)net_same_host(&ours.list[i].address, &hosts[host])
+				  << host;
+	}
+	return chosen ? chosen : (1U << count) - 1;
 }
 
 static const struct net_interface *facing(const struct interfaces *ours,
@@ -25,22 +54,32 @@ static const struct net_interface *facing(const struct interfaces *ours,
 	return NULL;
 }
 
-void route_order(const struct settings *settings, union net_address *addresses, unsigned int count)
+static void put_faced_first(const struct interfaces *ours, union net_address *addresses,
+			    unsigned int count)
 {
-	struct interfaces ours;
 	unsigned int near = 0;
 
-	if (count < 2)
-		return;
-	find_interfaces(settings, &ours);
 	for (unsigned int i = 0; i < count; i++) {
 		union net_address address = addresses[i];
 
-		if (!facing(&ours, &address))
+		if (!facing(ours, &address))
 			continue;
 		memmove(&addresses[near + 1], &addresses[near], (i - near) * sizeof(address));
 		addresses[near++] = address;
 	}
+}
+
+void route_order(const struct settings *settings, const struct steering *steering,
+		 union net_address *addresses, unsigned int count)
+{
+	struct interfaces ours;
+
+	if (count < 2)
+		return;
+	find_interfaces(settings, steering, &ours);
+	put_faced_first(&ours, addresses, count);
+	ours.count = ours.named;
+	put_faced_first(&ours, addresses, count);
 }
 
 static bool shares_interface(const struct interfaces *ours, const struct net_interface *interface,
@@ -55,13 +94,13 @@ static bool shares_interface(const struct interfaces *ours, const struct net_int
 	return false;
 }
 
-unsigned int route_keep_rails(const struct settings *settings, union net_address *addresses,
-			      unsigned int count)
+unsigned int route_keep_rails(const struct settings *settings, const struct steering *steering,
+			      union net_address *addresses, unsigned int count)
 {
 	struct interfaces ours;
 	unsigned int kept = 1;
 
-	find_interfaces(settings, &ours);
+	find_interfaces(settings, steering, &ours);
 	for (unsigned int i = 1; i < count; i++) {
 		const struct net_interface *interface = facing(&ours, &addresses[i]);
 
@@ -74,16 +113,18 @@ unsigned int route_keep_rails(const struct settings *settings, union net_address
 	return kept;
 }
 
-/* Left to itself the kernel might pick an address that tcp.interfaces rules out. */
-static void bind_source(const struct settings *settings, int fd, const union net_address *target)
+/* Left to itself the kernel might pick an address that tcp.interfaces or the program rules out. */
+static void bind_source(const struct settings *settings, const struct steering *steering, int fd,
+			const union net_address *target)
 {
 	const struct net_interface *interface;
 	struct interfaces ours;
 	const int on = 1;
 
-	if (!settings->tcp.interfaces.count || net_is_loopback(target))
+	if ((!settings->tcp.interfaces.count && !steering->interface_count) ||
+	    net_is_loopback(target))
 		return;
-	find_interfaces(settings, &ours);
+	find_interfaces(settings, steering, &ours);
 	interface = facing(&ours, target);
 	if (!interface)
 		return;
@@ -92,7 +133,8 @@ static void bind_source(const struct settings *settings, int fd, const union net
 		log_write(LOG_INFO, "cannot dial from %s: %s", interface->name, error_name(errno));
 }
 
-int route_connect(const struct settings *settings, const union net_address *target)
+int route_connect(const struct settings *settings, const struct steering *steering,
+		  const union net_address *target)
 {
 	int fd = fd_socket(target->any.sa_family, SOCK_STREAM), error;
 	const int on = 1;
@@ -102,7 +144,8 @@ int route_connect(const struct settings *settings, const union net_address *targ
 	/* The port that the kernel picks for us may be one that a later listener needs. */
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
 	socket_send_at_once(fd);
-	bind_source(settings, fd, target);
+	steering_mark_socket(steering, fd);
+	bind_source(settings, steering, fd, target);
 	if (connect(fd, &target->any, net_length(target)) == 0 || errno == EINPROGRESS)
 		return fd;
 	error = errno;

@@ -1,7 +1,6 @@
 #include "engine/setup/suitor.h"
 
 #include "engine/base/fd.h"
-#include "engine/setup/fabrics.h"
 #include "engine/setup/terms.h"
 
 #include <errno.h>
@@ -49,7 +48,9 @@ int suitor_greet(struct suitor *suitor, const struct address *address, int peer)
 	letter_add(&hello, FIELD_TOKEN,
 		   token_is_set(&address->token) ? &address->token : &party->token, TOKEN_BYTES);
 	letter_add(&hello, FIELD_EXPECTED_INCARNATION, &address->incarnation, TOKEN_BYTES);
-	terms_write(&hello, party->setup);
+	terms_write(&hello, party->setup, &party->steering);
+	if (party->steering.has_traffic_class)
+		letter_add_number(&hello, FIELD_TRAFFIC_CLASS, party->steering.traffic_class);
 	for (const struct driver *const *driver = party->setup->drivers; *driver; driver++)
 		terms_add_driver(&hello, *driver, NULL);
 	if (endpoint_has_ranks(endpoint)) {
@@ -89,11 +90,13 @@ static int answer_offer(struct suitor *suitor, struct fabric *fabric,
 			const struct driver_blob *offer, struct driver_blob *answer)
 {
 	const struct driver *driver = suitor->driver;
-	struct site site = fabrics_site(suitor->party->endpoint->lane);
+	const struct party *party = suitor->party;
+	struct site site =
+		steering_site(&party->steering, party->setup, fabric, party->endpoint->lane);
 	int rc;
 
 	if (driver->answer)
-		return driver->answer(suitor->party->setup->settings, offer, answer, &suitor->link);
+		return driver->answer(party->setup->settings, offer, answer, &suitor->link);
 	if (!driver->devices)
 		return 0;
 	rc = driver->devices->begin(fabric, &site, true, &suitor->parley);
@@ -142,7 +145,8 @@ static int on_welcome(struct suitor *suitor)
 	uint64_t version = letter_number(&suitor->in, FIELD_VERSION, 0);
 
 	if (version < WIRE_VERSION_OLDEST || version > WIRE_VERSION_NEWEST ||
-	    !terms_read(&suitor->terms, &suitor->in, suitor->party->setup))
+	    !terms_read(&suitor->terms, &suitor->in, suitor->party->setup,
+			&suitor->party->steering))
 		return fail(-EPROTO,
 			    "the listener chose a wire version or terms that are out of range");
 	suitor->welcome = suitor->in;

@@ -10,24 +10,46 @@ enum {
 	DRIVER_NAME_MAX = 16
 };
 
-void terms_write(struct letter *letter, const struct setup *setup)
+static uint64_t links_wanted(const struct setup *setup, const struct steering *steering)
+{
+	return max_u64(setup->settings->tcp.links, steering->interface_count);
+}
+
+void terms_write(struct letter *letter, const struct setup *setup, const struct steering *steering)
 {
 	letter_add_number(letter, FIELD_FEATURES, WIRE_FEATURES);
 	letter_add(letter, FIELD_INCARNATION, &setup->incarnation, TOKEN_BYTES);
 	letter_add_number(letter, FIELD_PEER_TIMEOUT, setup->settings->engine.peer_timeout);
 	letter_add_number(letter, FIELD_CREDIT, setup->settings->engine.receive_credit);
-	letter_add_number(letter, FIELD_LINKS, setup->settings->tcp.links);
+	letter_add_number(letter, FIELD_LINKS, links_wanted(setup, steering));
+	letter_add_number(letter, FIELD_ORDERED, steering->is_ordered);
 }
 
-bool terms_read(struct terms *terms, const struct letter *letter, const struct setup *setup)
+bool terms_read(struct terms *terms, const struct letter *letter, const struct setup *setup,
+		const struct steering *steering)
 {
 	uint64_t links = letter_number(letter, FIELD_LINKS, 1);
 
-	terms->links = (unsigned int)min_u64(max_u64(links, setup->settings->tcp.links), LINKS_MAX);
+	terms->links =
+		(unsigned int)min_u64(max_u64(links, links_wanted(setup, steering)), LINKS_MAX);
+	terms->peer_is_ordered = letter_number(letter, FIELD_ORDERED, 0);
 	terms->incarnation = letter_token(letter, FIELD_INCARNATION);
 	terms->peer_timeout = letter_number(letter, FIELD_PEER_TIMEOUT, 0);
 	terms->credit = letter_number(letter, FIELD_CREDIT, 0);
 	return terms->peer_timeout >= SHORTEST_TIMEOUT && terms->credit <= INT64_MAX;
+}
+
+void terms_set_addresses(struct terms *terms, int fd, const union net_address *peer)
+{
+	struct sockaddr_storage bound = { 0 };
+	socklen_t size = sizeof(bound);
+	union net_address own;
+
+	net_format(peer, terms->address);
+	if (getsockname(fd, (struct sockaddr *)&bound, &size) == 0) {
+		net_from_socket(&own, &bound);
+		net_format(&own, terms->local_address);
+	}
 }
 
 void terms_add_driver(struct letter *letter, const struct driver *driver,

@@ -4,11 +4,13 @@
 
 #include "engine/protocol/conn.h"
 #include "engine/setup/letter.h"
-#include "engine/setup/setup.h"
+#include "engine/setup/steering.h"
 
-void terms_write(struct letter *letter, const struct setup *setup);
-/* Sets all but the address. Returns false if the peer's are out of range. */
-bool terms_read(struct terms *terms, const struct letter *letter, const struct setup *setup);
+void terms_write(struct letter *letter, const struct setup *setup, const struct steering *steering);
+/* Sets all but the addresses. Returns false if the peer's are out of range. */
+bool terms_read(struct terms *terms, const struct letter *letter, const struct setup *setup,
+		const struct steering *steering);
+void terms_set_addresses(struct terms *terms, int fd, const union net_address *peer);
 
 /* `blob` is optional in both. */
 void terms_add_driver(struct letter *letter, const struct driver *driver,

@@ -4,6 +4,7 @@
 #include "engine/engine.h"
 #include "engine/protocol/transmit.h"
 #include "engine/setup/fabrics.h"
+#include "engine/setup/steering.h"
 #include "test/unit/engine/support.h"
 
 #include <sched.h>
@@ -309,7 +310,8 @@ static void random_handshakes_give_no_link(void **state)
 {
 	struct engine *engine = engine_get(to_handle(pair.engine));
 	struct fabric *fabric = fabrics_find_rdma(&engine->setup);
-	struct site site = fabrics_site(engine->lanes[0]);
+	struct site site =
+		steering_site(&(struct steering){ 0 }, &engine->setup, NULL, engine->lanes[0]);
 
 	for (int i = 0; i < 500; i++) {
 		struct driver_blob heard, said;
