@@ -115,6 +115,38 @@ CASE(addressing_takes_the_gid_that_is_asked_for, .ranks = 2)
 	check_wire(route, (struct headers){ .ip_version = 6 });
 }
 
+static bool takes_address(const char *settings, const char *expected)
+{
+	struct weft_engine *engine = open_on_rails(1, settings);
+	struct weft_port_info port = port_info(engine, 0);
+
+	close_engine(engine);
+	return strstr(port.address, expected) || complain("%s gives %s", settings, port.address);
+}
+
+CASE(addressing_prefers_subnets_and_a_version_without_insisting, .ranks = 1)
+{
+	inject("ip address add 10.88.0.1/24 dev rail0a; ip address add fd77::1/64 dev rail0a nodad",
+	       "ip address del 10.88.0.1/24 dev rail0a; ip address del fd77::1/64 dev rail0a");
+	AWAIT(strstr(run_in_guest("cat /sys/class/infiniband/rxe0a/ports/1/gids/[0-3]"), "fd77:"));
+	CHECK(takes_address("verbs.subnets=auto", "10.77.0.1"));
+	CHECK(takes_address("verbs.subnets=10.88.0.0/16", "10.88.0.1"));
+	CHECK(takes_address("verbs.subnets=::/0", "fd77::1"));
+	CHECK(takes_address("verbs.subnets=192.0.2.0/24,fd77::/64,10.0.0.0/8", "fd77::1"));
+	CHECK(takes_address("verbs.subnets=192.0.2.0/24", "10.77.0.1"));
+	CHECK(takes_address("verbs.subnets=10.88.0.0/16 verbs.gid_index=1", "10.77.0.1"));
+	/* Soft-RoCE has only v2. */
+	CHECK(takes_address("verbs.subnets=10.88.0.0/16 verbs.roce_version=1", "10.88.0.1"));
+	mend_fabric();
+}
+
+CASE(addressing_takes_a_partition_by_its_place_unless_its_key_is_set, .ranks = 2)
+{
+	check_wire(open_rail_route(1, my_rank == 0 ? "verbs.pkey_index=0"
+						   : "verbs.pkey_index=9 verbs.pkey=0xffff"),
+		   (struct headers){ .ip_version = 4 });
+}
+
 CASE(addressing_puts_the_traffic_class_on_the_wire, .ranks = 2)
 {
 	check_wire(open_rail_route(1, "verbs.traffic_class=104 verbs.service_level=3 "
@@ -182,6 +214,11 @@ CASE(addressing_explains_a_partition_that_the_port_lacks, .ranks = 2)
 	explain_unusable_port("verbs.pkey=0x8001", "verbs.pkey");
 }
 
+CASE(addressing_explains_a_place_past_the_partition_table, .ranks = 2)
+{
+	explain_unusable_port("verbs.pkey_index=1", "verbs.pkey_index");
+}
+
 CASE(addressing_explains_an_unknown_device_or_port, .ranks = 1)
 {
 	static const char *const names[] = { "mlx5_9", "rxe0a:2" };
@@ -207,4 +244,41 @@ CASE(addressing_finds_every_port_by_default, .ranks = 1)
 		CHECK(port_info(engine, port).active);
 	CHECK_INVALID(weft_engine_port_info(engine, 2 * RAILS, &info));
 	CHECK_INVALID(weft_engine_port_info(engine, -1, &info));
+}
+
+static bool has_ports(const char *devices, const char *expected)
+{
+	struct weft_engine *engine = open_engine(text("verbs.devices=%s", devices));
+	const char *names = "";
+
+	for (int i = 0; i < weft_engine_ports(engine); i++) {
+		struct weft_port_info port = port_info(engine, i);
+
+		names = text("%s%s%s", names, i ? " " : "", port.name);
+	}
+	close_engine(engine);
+	return strcmp(names, expected) == 0 || complain("the ports are %s", names);
+}
+
+CASE(addressing_leaves_out_excluded_devices_and_ports, .ranks = 1)
+{
+	struct weft_engine *engine;
+
+	enter_fabric();
+	CHECK(has_ports("!rxe0*", "rxe1a:1 rxe1b:1"));
+	CHECK(has_ports("auto,!rxe?a:1,!rxe0b:2", "rxe0b:1 rxe1b:1"));
+	CHECK(has_ports("!rxe1a,rxe1*,rxe0a", "rxe1b:1 rxe0a:1"));
+	CHECK_CONTAINS(why_unopenable("verbs.devices=!*"), "verbs.devices");
+	engine = open_engine("engine.drivers=!verbs");
+	CHECK_EQ(weft_engine_ports(engine), 0);
+}
+
+CASE(addressing_describes_a_port_as_sysfs_does, .ranks = 1)
+{
+	struct weft_port_info port = port_info(open_on_rails(1, NULL), 0);
+
+	CHECK_CONTAINS(run_in_guest("tr -d : </sys/class/infiniband/rxe0a/node_guid"),
+		       text("%016" PRIx64, port.guid));
+	CHECK_EQ(port.number, 1);
+	CHECK_OK(strcmp(port.pci_path, ""));
 }

@@ -24,6 +24,8 @@ static const struct example accepted[] = {
 	{ "engine.poll", "\u201cmanual\u201d\u00a0", "manual" },
 	{ "engine.drivers", "TCP shm,tcp", "tcp,shm" },
 	{ "engine.drivers", "\"verbs\", \"dpdk\"", "verbs,dpdk" },
+	{ "engine.drivers", "auto,!Verbs", "!verbs" },
+	{ "engine.drivers", "!verbs tcp '!verbs' verbs", "!verbs,tcp,verbs" },
 	{ "engine.peer-timeout", "500ms", "500ms" },
 	{ "engine.peer_timeout", "1.5s", "1500ms" },
 	{ "engine.peer_timeout", "2m", "120s" },
@@ -47,6 +49,9 @@ static const struct example accepted[] = {
 	{ "shm.single_copy", "0", "no" },
 	{ "tcp.interfaces", "enP1s0, ib* eth0.100", "enP1s0,ib*,eth0.100" },
 	{ "tcp.interfaces", "10.0.0.0/8 fd00::/64 10.1.2.3", "10.0.0.0/8,fd00::/64,10.1.2.3" },
+	{ "tcp.interfaces", "!docker*, AUTO, !::/0", "!docker*,!::/0" },
+	{ "tcp.send_buffer", "4k", "4K" },
+	{ "tcp.receive_buffer", "1073741824", "1G" },
 	{ "tcp.port_range", "40000 - 40100", "40000-40100" },
 	{ "tcp.port_range", "65535", "65535" },
 	{ "tcp.port_range", "0", "any" },
@@ -56,6 +61,12 @@ static const struct example accepted[] = {
 	{ "tcp.links", "8", "8" },
 	{ "verbs.devices", "mlx5_0:1, mlx5_* rocep1s0f0:255", "mlx5_0:1,mlx5_*,rocep1s0f0:255" },
 	{ "verbs.devices", "mlx5_[0-3]:2,mlx5_[!4],*:1", "mlx5_[0-3]:2,mlx5_[!4],*:1" },
+	{ "verbs.devices", "mlx5_* !mlx5_2:1 !mlx5_[!0-3]", "mlx5_*,!mlx5_2:1,!mlx5_[!0-3]" },
+	{ "verbs.roce_version", "1", "1" },
+	{ "verbs.roce_version", "V2", "2" },
+	{ "verbs.subnets", "10.0.0.0/8, ::/0 10.1.2.3", "10.0.0.0/8,::/0,10.1.2.3" },
+	{ "verbs.pkey_index", "0", "0" },
+	{ "verbs.pkey_index", "65535", "65535" },
 	{ "verbs.rails", "1", "1" },
 	{ "verbs.queue-pairs", "8", "8" },
 	{ "verbs.gid_index", "0", "0" },
@@ -74,6 +85,8 @@ static const struct example accepted[] = {
 	{ "verbs.register_above", "256 KiB", "256K" },
 	{ "verbs.atomics", "CPU", "cpu" },
 	{ "verbs.atomics", "device", "device" },
+	{ "verbs.ordered_placement", "cpu", "cpu" },
+	{ "nccl.accept_timeout", "10m", "600s" },
 };
 
 static const struct example refused[] = {
@@ -93,6 +106,10 @@ static const struct example refused[] = {
 	{ "engine.drivers", "shm,verb", "did you mean verbs?" },
 	{ "engine.drivers", "auto,tcp", "use it alone" },
 	{ "engine.drivers", ",", "empty" },
+	{ "engine.drivers", "auto,!verbs,tcp", "use it alone" },
+	{ "engine.drivers", "!verb", "did you mean verbs?" },
+	{ "engine.drivers", "^verbs", "as in !verbs" },
+	{ "engine.drivers", "!auto", "right after the !" },
 	{ "engine.peer_timeout", "99ms", "from 100ms to 24h" },
 	{ "engine.peer_timeout", "1,5s", "comma" },
 	{ "engine.peer_timeout", "1m30s", "not valid" },
@@ -107,6 +124,11 @@ static const struct example refused[] = {
 	{ "tcp.interfaces", "10.0.0.256", "subnets such as" },
 	{ "tcp.interfaces", "^docker0", "as in !docker0" },
 	{ "tcp.interfaces", "a b c d e f g h i j k l m n o p q", "more than 16" },
+	{ "tcp.interfaces", "! docker0", "right after the !" },
+	{ "tcp.interfaces", "!!docker0", "names such as" },
+	{ "tcp.interfaces", "!10.0.0.0/33", "subnets such as" },
+	{ "tcp.send_buffer", "4095", "auto or a size from 4K to 1G" },
+	{ "tcp.receive_buffer", "2G", "auto or a size from 4K to 1G" },
 	{ "tcp.port_range", "2-1", "rising range" },
 	{ "tcp.port_range", "1-65536", "1 to 65535" },
 	{ "tcp.advertise", "node1:80", "has a port" },
@@ -124,6 +146,11 @@ static const struct example refused[] = {
 	{ "verbs.devices", "mlx5_[0,1]", "'mlx5_[0' is not valid" },
 	{ "verbs.devices", "^mlx5_0", "as in !mlx5_0" },
 	{ "verbs.devices", "10.0.0.1", "devices such as" },
+	{ "verbs.devices", "!mlx5_0:0", "port from 1 to 255" },
+	{ "verbs.roce_version", "3", "not one of auto, 1, 2" },
+	{ "verbs.subnets", "eth0", "subnets such as" },
+	{ "verbs.subnets", "!10.0.0.0/8", "cannot leave anything out" },
+	{ "verbs.pkey_index", "65536", "from 0 to 65535" },
 	{ "verbs.rails", "0", "from 1 to 8" },
 	{ "verbs.queue_pairs", "9", "from 1 to 8" },
 	{ "verbs.gid_index", "-1", "auto or a whole number from 0 to 255" },
@@ -142,6 +169,7 @@ static const struct example refused[] = {
 	{ "verbs.receive_buffers", "63", "from 64 to 16384" },
 	{ "verbs.register_above", "4K", "auto or a size from 64K to 1G" },
 	{ "verbs.atomics", "devcie", "did you mean device?" },
+	{ "nccl.accept_timeout", "0", "from 100ms to 24h" },
 };
 
 static void assert_round_trip(const struct settings *settings, const char *key)
@@ -183,6 +211,13 @@ static void defaults_reach_their_fields(void **state)
 	assert_int_equal(settings.verbs.register_above, SETTING_AUTO);
 	assert_int_equal(settings.verbs.atomics, AGENT_AUTO);
 	assert_true(settings.verbs.relaxed_ordering);
+	assert_int_equal(settings.tcp.send_buffer, SETTING_AUTO);
+	assert_int_equal(settings.tcp.receive_buffer, SETTING_AUTO);
+	assert_int_equal(settings.verbs.roce_version, ROCE_AUTO);
+	assert_int_equal(settings.verbs.subnets.count, 0);
+	assert_int_equal(settings.verbs.pkey_index, SETTING_AUTO);
+	assert_int_equal(settings.verbs.ordered_placement, AGENT_AUTO);
+	assert_int_equal(settings.nccl.accept_timeout, 600 * SECOND);
 }
 
 static void defaults_print_as_described(void **state)
@@ -293,7 +328,7 @@ static void random_values_round_trip_or_change_nothing(void **state)
 	static const char *const pieces[] = {
 		"0",	"1",	"7",   "64",  "999", "40000", ".",    ",", " ",	     "-",    "K",
 		"M",	"ms",	"s",   "h",   "\"",  "'",     "[",    "]", "::",     ":",    "/",
-		"auto", "none", "shm", "tcp", "yes", "busy",  "eth0", "*", "\u00a0", "\xff",
+		"auto", "none", "shm", "tcp", "yes", "busy",  "eth0", "*", "\u00a0", "\xff", "!",
 	};
 	const struct settings defaults = default_settings();
 	struct config_key_text key;

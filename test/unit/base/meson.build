@@ -12,6 +12,7 @@ foreach name : [
   'config_values',
   'intervals',
   'net_addresses',
+  'net_hardware',
   'net_interfaces',
   'placement_plans',
   'placement_threads',

@@ -94,6 +94,47 @@ static void a_filter_gives_the_order(void **state)
 	assert_chosen("missing, 10.2.0.0/16, 172.17.0.1", "10.2.0.1 172.17.0.1");
 }
 
+static void exclusions_alone_mean_auto_without_them(void **state)
+{
+	struct net_interface found[NET_ADDRESSES_MAX];
+
+	assert_chosen("!eth0", "10.2.0.1 172.17.0.1 10.3.0.1");
+	assert_chosen("auto, !docker*, !::/0", "10.0.0.1 10.2.0.1 10.3.0.1");
+	assert_chosen("!0.0.0.0/0", "fd00::1");
+	assert_chosen("!e*, !ib0, !172.17.0.1", "127.0.0.1");
+	assert_int_equal(choose("!*", found), -EADDRNOTAVAIL);
+	assert_contains(failure_text(), "tcp.interfaces = !*");
+}
+
+static void an_exclusion_counts_wherever_it_stands(void **state)
+{
+	assert_chosen("!fd00::/64, ib0, eth*", "10.2.0.1 10.0.0.1");
+	assert_chosen("ib0, eth*, !ib*", "10.0.0.1 fd00::1");
+	assert_chosen("ib0, !ib0", "");
+}
+
+static void an_alias_belongs_to_its_interface(void **state)
+{
+	struct net_interface found[NET_ADDRESSES_MAX];
+
+	add("ib0:1", LIVE, "10.4.0.1");
+	assert_int_equal(choose("ib0:1", found), 1);
+	assert_string_equal(found[0].name, "ib0");
+	assert_chosen("ib*, !ib0:1", "10.2.0.1");
+	assert_chosen("ib*, lo, !ib0", "127.0.0.1");
+}
+
+static void only_what_was_not_asked_for_is_a_last_resort(void **state)
+{
+	struct net_interface found[NET_ADDRESSES_MAX];
+
+	assert_int_equal(choose("!eth0", found), 3);
+	assert_false(found[0].is_last_resort);
+	assert_true(found[1].is_last_resort && found[2].is_last_resort);
+	assert_int_equal(choose("docker0, lo", found), 2);
+	assert_false(found[0].is_last_resort || found[1].is_last_resort);
+}
+
 static void no_match_names_what_exists(void **state)
 {
 	struct net_interface found[NET_ADDRESSES_MAX];
@@ -124,6 +165,10 @@ int main(void)
 		cmocka_unit_test_setup(auto_puts_bridges_and_unplugged_ports_last, make_host),
 		cmocka_unit_test_setup(auto_falls_back_to_loopback, make_host),
 		cmocka_unit_test_setup(a_filter_gives_the_order, make_host),
+		cmocka_unit_test_setup(exclusions_alone_mean_auto_without_them, make_host),
+		cmocka_unit_test_setup(an_exclusion_counts_wherever_it_stands, make_host),
+		cmocka_unit_test_setup(an_alias_belongs_to_its_interface, make_host),
+		cmocka_unit_test_setup(only_what_was_not_asked_for_is_a_last_resort, make_host),
 		cmocka_unit_test_setup(no_match_names_what_exists, make_host),
 		cmocka_unit_test_setup(the_list_stops_at_its_limit, make_host),
 	};
