@@ -53,3 +53,5 @@ import('pkgconfig').generate(
   description: 'Kernel-bypass communication engine',
   libraries: ['-L${libdir}', '-lweft'],
 )
+
+subdir('nccl')

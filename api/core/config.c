@@ -1,6 +1,7 @@
 #include "api/core/arguments.h"
 
 #include "engine/base/config.h"
+#include "engine/base/config_keys.h"
 
 #include <stdlib.h>
 
@@ -47,6 +48,31 @@ int weft_config_get(struct weft_config *config, const char *key, char *value, si
 		return handle_refuse(HANDLE_CONFIG);
 	rc = key && value ? config_get(settings, key, value, size)
 			  : refuse_null(key ? "value" : "key");
+	handle_put(to_handle(config));
+	return rc;
+}
+
+static int read_time(const struct settings *settings, const char *name, uint64_t *nanoseconds)
+{
+	const struct config_key *key = config_key_find(name);
+
+	if (!key)
+		return config_refuse_key(name);
+	if (key->type != &config_timeout && key->type != &config_short_time)
+		return fail(-EINVAL, "%s is not a time", key->name);
+	memcpy(nanoseconds, (const char *)settings + key->offset, sizeof(*nanoseconds));
+	return 0;
+}
+
+int weft_config_get_time(struct weft_config *config, const char *key, uint64_t *nanoseconds)
+{
+	struct settings *settings = handle_get(to_handle(config), HANDLE_CONFIG);
+	int rc;
+
+	if (!settings)
+		return handle_refuse(HANDLE_CONFIG);
+	rc = key && nanoseconds ? read_time(settings, key, nanoseconds)
+				: refuse_null(key ? "nanoseconds" : "key");
 	handle_put(to_handle(config));
 	return rc;
 }

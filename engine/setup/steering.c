@@ -23,18 +23,10 @@ static bool add_port(struct steering *steering, const struct setup *setup, const
 	return false;
 }
 
-/* An alias such as eth0:1 belongs to eth0. */
-static bool is_on_interface(const char *label, const char *name)
-{
-	size_t length = strcspn(label, ":");
-
-	return strlen(name) == length && strncmp(label, name, length) == 0;
-}
-
 bool steering_names_interface(const struct steering *steering, const char *name)
 {
 	for (unsigned int i = 0; i < steering->interface_count; i++) {
-		if (is_on_interface(name, steering->interfaces[i]))
+		if (strcmp(name, steering->interfaces[i]) == 0)
 			return true;
 	}
 	return false;
@@ -46,7 +38,7 @@ static int add_interface(struct steering *steering, const struct setup *setup, c
 	int count = net_interfaces(&setup->settings->tcp.interfaces, found);
 
 	for (int i = 0; i < count; i++) {
-		if (!is_on_interface(found[i].name, name))
+		if (strcmp(found[i].name, name) != 0)
 			continue;
 		if (!steering_names_interface(steering, name))
 			memcpy(steering->interfaces[steering->interface_count++], name,

@@ -44,6 +44,10 @@ WEFT_API int weft_config_set(struct weft_config *config, const char *key, const 
  */
 WEFT_API int weft_config_get(struct weft_config *config, const char *key, char *value, size_t size);
 
+/** Read a key that holds a time. Returns -ENOENT for no such key, and -EINVAL for another kind. */
+WEFT_API int weft_config_get_time(struct weft_config *config, const char *key,
+				  uint64_t *nanoseconds);
+
 /** Free a config. Engines opened from it keep their own copy. */
 WEFT_API int weft_config_free(struct weft_config *config);
 

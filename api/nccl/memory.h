@@ -1,0 +1,29 @@
+/*
+ * Registrations. NCCL registers one buffer on many comms, so handles of the same range share a
+ * region, which ends with the last of them.
+ */
+#ifndef API_NCCL_MEMORY_H
+#define API_NCCL_MEMORY_H
+
+#include "api/nccl/comm.h"
+
+nccl_reg_mr_v8 memory_register;
+/* Cancels the requests that were posted with the handle. */
+nccl_dereg_mr_v2 memory_deregister;
+void memory_deregister_all(struct comm *comm);
+
+/* What one of Neuron's 64-bit keys stands for. */
+struct key_entry {
+	uint64_t key;
+	uint64_t base; /* the region's address in its own process */
+	struct weft_key region;
+};
+
+/* For tsearch(), of anything that starts with a key. */
+int key_compare(const void *first, const void *second);
+
+enum nccl_result memory_key(void *memory, uint64_t *key);
+/* Any thread, a lane included. Returns false if no region has the key. */
+bool memory_find_key(uint64_t key, struct key_entry *entry);
+
+#endif
