@@ -1,6 +1,20 @@
 # shellcheck shell=bash
 # Part of ./run: the reference workloads over weft, UCX, Open MPI and perftest.
 
+# The NCCL plugin against the interface under it. raw-ordered shows how much of the gap is the
+# price of ordered placement, which the plugin always asks for.
+nccl_comparison=(
+	--subject plugin
+	--target "plugin:bandwidth_512KiB / raw:bandwidth_512KiB >= 0.95"
+	--target "plugin:latency_8B / raw:latency_8B <= 1.2"
+	"plugin=./peer_nccl" "raw=./peer_raw" "raw-ordered=BENCH_ORDERED=1 ./peer_raw"
+)
+
+# build_workload PROGRAM ARGUMENT...
+build_workload() {
+	cc -O2 -flto -o "$1" test/bench/measure.c "${@:2}"
+}
+
 # weft is installed first, so that its adapter is built as any outside program would be.
 build_benchmarks() {
 	local out=$1 sources=test/bench weft ucx mpi
@@ -15,11 +29,16 @@ build_benchmarks() {
 	mpi+=("-Wl,-rpath,$peer_prefix/lib")
 	cc -O2 -o "$out/floor" $sources/floor.c
 	cc -O2 -o "$out/idle" $sources/idle.c "${weft[@]}"
-	cc -O2 -flto -o "$out/peer_weft" $sources/{workloads,measure,peer_weft}.c "${weft[@]}"
-	cc -O2 -flto -o "$out/peer_ucp" $sources/{workloads,measure,peer_ucp}.c "${ucx[@]}"
-	cc -O2 -flto -o "$out/peer_mpi" $sources/{workloads,measure,peer_mpi}.c "${mpi[@]}"
-	cc -O2 -flto -o "$out/rma_weft" $sources/{one_sided,measure,{peer,rma}_weft}.c "${weft[@]}"
-	cc -O2 -flto -o "$out/rma_ucp" $sources/{one_sided,measure,{peer,rma}_ucp}.c "${ucx[@]}"
+	weft=("$sources"/{pair,on_weft}.c "${weft[@]}")
+	ucx=("$sources/pair.c" "${ucx[@]}")
+	build_workload "$out/peer_weft" $sources/{workloads,messages,peer_weft}.c "${weft[@]}"
+	build_workload "$out/peer_ucp" $sources/{workloads,messages,peer_ucp}.c "${ucx[@]}"
+	build_workload "$out/peer_mpi" $sources/{workloads,messages,peer_mpi}.c "${mpi[@]}"
+	build_workload "$out/rma_weft" $sources/{one_sided,{peer,rma}_weft}.c "${weft[@]}"
+	build_workload "$out/rma_ucp" $sources/{one_sided,{peer,rma}_ucp}.c "${ucx[@]}"
+	build_workload "$out/peer_raw" $sources/{nccl_workloads,messages,peer_raw}.c "${weft[@]}"
+	build_workload "$out/peer_nccl" $sources/{nccl_workloads,messages,pair,peer_nccl}.c -I. \
+		-ldl "-Wl,-rpath,$out/weft/lib"
 }
 
 # Sets `isolated` to a command prefix. Open MPI 5 listens on every interface, and refuses to put
@@ -64,8 +83,7 @@ choose_ucx_settings() {
 # compare DRIVER ROUNDS TITLE ARGUMENT...
 compare() {
 	printf '\n## %s, %s\n' "$1" "$3"
-	WEFT_ENGINE_DRIVERS=$1 "${isolated[@]}" "${root:?}/test/bench/compare" --rounds "$2" \
-		--subject weft "${@:4}"
+	WEFT_ENGINE_DRIVERS=$1 "${isolated[@]}" "${root:?}/test/bench/compare" --rounds "$2" "${@:4}"
 }
 
 # compare_two_sided DRIVER ROUNDS
@@ -78,7 +96,7 @@ compare_two_sided() {
 	fi
 	printf -v mpirun '%q -n 2 --bind-to core' "$peer_prefix/bin/mpirun"
 	printf -v figures 'python3 %q' "$root/test/bench/testpmd_figures.py"
-	compare "$@" two-sided --subject testpmd-busy \
+	compare "$@" two-sided --subject weft --subject testpmd-busy \
 		"weft=./peer_weft" \
 		"testpmd-busy=WEFT_ENGINE_POLL=busy $figures weft/bin/weft-testpmd" \
 		"ucx=$ucx_default ./peer_ucp" \
@@ -99,7 +117,7 @@ compare_rows() {
 		# UCX makes a system call for each page, so the full lists would take it 20 s a run.
 		peer="./rma_ucp --pages 20000 $4"
 	fi
-	compare "$1" "$2" "one-sided: $3" "${@:5}" \
+	compare "$1" "$2" "one-sided: $3" --subject weft "${@:5}" \
 		"weft=./rma_weft $4" "ucx=$ucx_default $peer" \
 		"ucx-tuned=$ucx_tuned $peer" "${more[@]}"
 }
@@ -116,11 +134,17 @@ compare_one_sided() {
 	compare_rows "$@" "page lists in allocated memory" "'pages_*_alloc'"
 }
 
-# compare_verbs ROUNDS "PORT,PORT" GID_INDEX
-# Without ports it runs in the guest. One boot serves all rounds, so that the contenders take turns.
-compare_verbs() {
-	local where=(env) ports=$2 gid_index=$3 title="on $2" variables perftest
-	local messages="latency_8B rate_8B bandwidth_1MiB" registered="'*_1MiB_heap'"
+# compare_nccl DRIVER ROUNDS
+compare_nccl() {
+	compare "$@" "the NCCL plugin" "${nccl_comparison[@]}"
+}
+
+# aim_at_verbs ROUNDS "PORT,PORT" GID_INDEX
+# Sets `over_verbs` to a command that compares, and `title` to where. Without ports that is the
+# guest. One boot serves all rounds, so that the contenders take turns.
+aim_at_verbs() {
+	local where=(env) ports=$2 gid_index=$3 variables
+	title="on $ports"
 	if [[ -z $ports ]]; then
 		where=("$root/test/rig/guest-run" --kernel "$build/guest-kernel" --cpus 2
 			--timeout $((60 + 300 * $1)) -- env)
@@ -129,8 +153,6 @@ compare_verbs() {
 		where+=(WEFT_ENGINE_SPIN=10ms)
 		ports=rxe0a:1,rxe0b:1 gid_index=${gid_index:-1}
 		title="in an emulated guest, on Soft-RoCE"
-	else
-		say "perftest will listen on every interface, until its second process has called"
 	fi
 	variables=("BENCH_PORT_0=${ports%,*}" "BENCH_PORT_1=${ports#*,}" BENCH_SECONDS=1
 		WEFT_ENGINE_DRIVERS=verbs WEFT_TCP_INTERFACES=lo
@@ -138,11 +160,18 @@ compare_verbs() {
 	if [[ -n $gid_index ]]; then
 		variables+=({BENCH,WEFT_VERBS,UCX_IB}"_GID_INDEX=$gid_index")
 	fi
+	over_verbs=("${where[@]}" "${variables[@]}" "$root/test/bench/compare" --no-probe
+		--rounds "$1")
+}
+
+compare_verbs_peers() {
+	local messages="latency_8B rate_8B bandwidth_1MiB" registered="'*_1MiB_heap'" perftest
+	[[ -z $ports ]] ||
+		say "perftest will listen on every interface, until its second process has called"
 	printf -v perftest 'python3 %q' "$root/test/bench/perftest_figures.py"
 	printf '\n## verbs, %s\n\n' "$title"
 	echo "bandwidth_1MiB is between unregistered buffers, and *_heap between registered ones."
-	"${where[@]}" "${variables[@]}" "$root/test/bench/compare" --no-probe --rounds "$1" \
-		--subject weft \
+	"${over_verbs[@]}" --subject weft \
 		--target "weft:latency_8B / ucx:latency_8B <= 1.1" \
 		--target "weft:rate_8B / ucx:rate_8B >= 3" \
 		--target "weft:send_1MiB_heap / perftest:ib_write_bw_1MiB >= 0.9" \
@@ -156,11 +185,18 @@ compare_verbs() {
 		"perftest=$perftest"
 }
 
+compare_verbs_nccl() {
+	printf '\n## verbs, %s: the NCCL plugin\n' "$title"
+	"${over_verbs[@]}" "${nccl_comparison[@]}"
+}
+
 bench_verbs() {
-	local rounds=5 ports='' gid_index='' port='[^,:]+:[0-9]+'
+	local rounds=5 ports='' gid_index='' port='[^,:]+:[0-9]+' part parts=(peers nccl)
+	local over_verbs title
 	while [[ $# -gt 0 ]]; do
 		[[ $1 != --*=* ]] || set -- "${1%%=*}" "${1#*=}" "${@:2}"
 		case $1 in
+		nccl) parts=(nccl) && shift && continue ;;
 		--rounds) rounds=${2:-} ;;
 		--ports) ports=${2:-none} ;;
 		--gid-index) gid_index=${2:-none} ;;
@@ -180,7 +216,10 @@ bench_verbs() {
 	build_benchmarks "$build/bench"
 	cd "$build/bench" || return
 	print_versions
-	compare_verbs "$rounds" "$ports" "$gid_index"
+	aim_at_verbs "$rounds" "$ports" "$gid_index"
+	for part in "${parts[@]}"; do
+		"compare_verbs_$part"
+	done
 }
 
 check_rounds() {
@@ -188,7 +227,7 @@ check_rounds() {
 }
 
 run_bench() {
-	local driver drivers=(shm tcp) part parts=(two_sided one_sided) rounds=5
+	local driver drivers=(shm tcp) part parts=(two_sided one_sided nccl) rounds=5
 	if [[ ${1:-} == verbs ]]; then
 		bench_verbs "${@:2}"
 		return
@@ -196,7 +235,7 @@ run_bench() {
 	while [[ $# -gt 0 ]]; do
 		case $1 in
 		shm | tcp) drivers=("$1") ;;
-		one-sided | two-sided) parts=("${1/-/_}") ;;
+		one-sided | two-sided | nccl) parts=("${1/-/_}") ;;
 		--rounds=*) rounds=${1#*=} ;;
 		--rounds) rounds=${2:-} && [[ $# -gt 1 ]] && shift ;;
 		*) bad_usage "bench: unknown argument '$1'" ;;

@@ -39,7 +39,7 @@ void signal_from(int from)
 
 int window_for(int bytes)
 {
-	return bytes >= MIB ? 8 : 64;
+	return bytes >= MIB / 2 ? 8 : 64;
 }
 
 void send_window(const char *source, char *target, int bytes)

@@ -1,5 +1,15 @@
 # Benchmarks, never tests. They are compiled here so that they keep compiling; `./run bench` runs
 # its own builds.
-executable('peer_weft', 'workloads.c', 'measure.c', 'peer_weft.c', dependencies: weft)
-executable('rma_weft', 'one_sided.c', 'measure.c', 'peer_weft.c', 'rma_weft.c', dependencies: weft)
+bench_messages = files('messages.c', 'measure.c', 'pair.c')
+executable('peer_weft', 'workloads.c', bench_messages, 'on_weft.c', 'peer_weft.c',
+  dependencies: weft)
+executable('peer_raw', 'nccl_workloads.c', bench_messages, 'on_weft.c', 'peer_raw.c',
+  dependencies: weft)
+executable('peer_nccl', 'nccl_workloads.c', bench_messages, 'peer_nccl.c',
+  include_directories: root_include,
+  dependencies: cc.find_library('dl', required: false),
+  build_rpath: meson.project_build_root() / 'api/nccl',
+)
+executable('rma_weft', 'one_sided.c', 'measure.c', 'pair.c', 'on_weft.c', 'peer_weft.c',
+  'rma_weft.c', dependencies: weft)
 executable('idle', 'idle.c', dependencies: weft)

@@ -1,4 +1,4 @@
-/* What workloads.c needs from a messaging library. One peer_*.c file supplies it per library. */
+/* What the workloads need from a messaging library. One peer_*.c file supplies it per library. */
 #ifndef PEER_H
 #define PEER_H
 
@@ -14,6 +14,9 @@ enum {
  */
 int peer_open(void);
 void peer_close(void);
+
+/* Registers what large messages leave from and land in. Only nccl_workloads.c asks for it. */
+void peer_register(void *source, void *target, int bytes);
 
 /* Start a tagged transfer with the other rank and keep its request in `slot`. */
 void peer_send(int slot, const void *buf, int bytes, int tag);

@@ -2,6 +2,7 @@
 #ifndef PEER_UCP_H
 #define PEER_UCP_H
 
+#include "pair.h"
 #include "peer.h"
 
 #include <ucp/api/ucp.h>
@@ -15,7 +16,5 @@ int open_with(uint64_t features);
 
 /* Makes progress until the result of a ucp_*_nbx() call has completed. */
 void finish(ucs_status_ptr_t request);
-
-void require(int ok, const char *what);
 
 #endif

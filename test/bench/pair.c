@@ -1,0 +1,69 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "pair.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pid_t child;
+static int channel;
+
+void require(int ok, const char *what)
+{
+	if (!ok) {
+		fprintf(stderr, "%s: %s failed\n", program_invocation_short_name, what);
+		exit(1);
+	}
+}
+
+static void pin_to_nth_cpu(int n)
+{
+	cpu_set_t set;
+	int cpu = 0;
+
+	require(sched_getaffinity(0, sizeof(set), &set) == 0 && CPU_COUNT(&set) > n,
+		"finding two CPUs");
+	while (!CPU_ISSET(cpu, &set) || n-- > 0)
+		cpu++;
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	require(sched_setaffinity(0, sizeof(set), &set) == 0, "sched_setaffinity");
+}
+
+int pair_fork(const char *port_variable)
+{
+	const char *port;
+	int ends[2], rank;
+
+	require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0, "socketpair");
+	child = fork();
+	require(child >= 0, "fork");
+	rank = child == 0;
+	channel = ends[rank];
+	close(ends[!rank]);
+	pin_to_nth_cpu(rank);
+	port = getenv(rank ? "BENCH_PORT_1" : "BENCH_PORT_0");
+	if (port)
+		setenv(port_variable, port, 1);
+	return rank;
+}
+
+void pair_swap(const void *mine, size_t size, void *theirs, size_t capacity)
+{
+	require(write(channel, mine, size) > 0 && read(channel, theirs, capacity) > 0,
+		"reaching the other rank");
+}
+
+void pair_join(void)
+{
+	int status;
+
+	if (child)
+		require(waitpid(child, &status, 0) > 0 && status == 0, "the second rank");
+}

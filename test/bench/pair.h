@@ -1,0 +1,18 @@
+/* Two pinned processes, for the adapters whose library has no launcher. All exit on failure. */
+#ifndef PAIR_H
+#define PAIR_H
+
+#include <stddef.h>
+
+/* Forks the second rank and returns the caller's. Its BENCH_PORT_n goes into `port_variable`. */
+int pair_fork(const char *port_variable);
+
+/* Both ranks call it. `theirs` has room for `capacity` bytes. */
+void pair_swap(const void *mine, size_t size, void *theirs, size_t capacity);
+
+/* On rank 0, waits until the other has exited. */
+void pair_join(void);
+
+void require(int ok, const char *what);
+
+#endif
