@@ -65,13 +65,15 @@ install_for_build() {
 
 # install_for_tests [MORE PACKAGES]...
 install_for_tests() {
-	install_for_build "${test_packages[@]}" "$@"
+	install_for_build "${test_packages[@]}" "$@" && install_cuda
 }
 
 # configure_tests DIRECTORY [OPTION]...
 # A driver that was left out would take its tests with it, unnoticed.
 configure_tests() {
-	configure "$1" -Dtests=true -Dverbs=enabled "${@:2}"
+	local cuda=(-Dcuda=disabled)
+	[[ -z ${cuda_root:-} ]] || cuda=(-Dcuda=enabled "-Dcudadir=$cuda_root")
+	configure "$1" -Dtests=true -Dverbs=enabled "${cuda[@]}" "${@:2}"
 }
 
 # configure DIRECTORY [OPTION]...

@@ -34,8 +34,9 @@ tidy() {
 }
 
 lint_tidy() {
-	local peer_flags status=0
-	project_files '*.c' '*.cpp' | grep -vE "$files_outside_meson" |
+	local peer_flags status=0 patterns=('*.c' '*.cpp')
+	[[ -n ${cuda_root:-} ]] || patterns+=(':!test/gpu')
+	project_files "${patterns[@]}" | grep -vE "$files_outside_meson" |
 		tidy -p "${build:?}" --extra-arg=-Wno-unknown-warning-option || status=1
 	install_peers || return
 	read -ra peer_flags <<<"$(peer_pkg_config --cflags ucx ompi-c)"

@@ -17,6 +17,8 @@ SITUATIONS = {
     "forbidden_skip": ("unit", "OK", SKIPPING, ["--forbid-skips"], (1, 1, 0)),
     "forbidden_whole_skip": ("unit", "SKIP", "", ["--forbid-skips"], (0, 1, 0)),
     "gpu_skip": ("unit+gpu", "OK", SKIPPING, ["--forbid-skips"], (1, 0, 1)),
+    "gpu_whole_skip": ("gpu+unsanitized", "SKIP", "1..0 # SKIP\n", ["--forbid-skips"], (0, 0, 1)),
+    "gpu_failure": ("gpu", "FAIL", SKIPPING + "not ok 3\n", ["--forbid-skips"], (1, 1, 1)),
     "other_failure": ("unit", "OK", "ok 1\n", ["--failed", "1"], (1, 1, 0)),
 }
 

@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# Part of ./run: the CUDA runtime and NCCL, which test/gpu links with.
+
+# NVIDIA's own packages. Together they are far smaller than the toolkit, and need no driver.
+cuda_wheels=(
+	nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85
+	nvidia-nccl-cu13==2.28.9
+)
+
+# links_with_nccl ROOT
+links_with_nccl() {
+	cc -x c - -o /dev/null -isystem "$1/include" -L"$1/lib64" -L"$1/lib" -lnccl -lcudart \
+		2>/dev/null <<-'END'
+			#include <nccl.h>
+			_Static_assert(NCCL_VERSION_CODE >= 22300, "");
+			int main(void) { return 0; }
+		END
+}
+
+# fetch_cuda DIRECTORY
+fetch_cuda() {
+	local partial=$1.partial
+	local root=$partial/wheels/nvidia/cu13 nccl=$partial/wheels/nvidia/nccl
+	say "fetching ${cuda_wheels[*]} into $1"
+	install_missing python3-venv && rm -rf "$1" "$partial" && python3 -m venv "$partial" &&
+		quietly "$partial/bin/pip" install --no-deps --only-binary :all: \
+			--target "$partial/wheels" "${cuda_wheels[@]}" || return
+	# Wheels hold no symlinks, so the names that the linker looks for are missing.
+	cp -rl "$nccl"/{include,lib} "$root" && ln -s libnccl.so.2 "$root/lib/libnccl.so" &&
+		ln -s libcudart.so.13 "$root/lib/libcudart.so" && mv "$root" "$1" && rm -r "$partial"
+}
+
+# Sets cuda_root, and leaves it empty if CUDA and NCCL cannot be had.
+install_cuda() {
+	local fetched=${build:?}/cuda
+	for cuda_root in "${CUDA_HOME:-/usr/local/cuda}" "$fetched"; do
+		! links_with_nccl "$cuda_root" || return 0
+	done
+	if ! fetch_cuda "$fetched" || ! links_with_nccl "$fetched"; then
+		say "CUDA and NCCL cannot be had, so test/gpu is left out and its suite will be skipped"
+		cuda_root=
+	fi
+}
