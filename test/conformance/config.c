@@ -107,6 +107,21 @@ CASE(config_calls_check_their_arguments, .ranks = 1, .polls = ADAPTIVE)
 	CHECK_OK(weft_config_free(config));
 }
 
+CASE(times_can_be_read_as_numbers, .ranks = 1, .polls = ADAPTIVE)
+{
+	struct weft_config *config = make_config("engine.peer_timeout=1.5m engine.spin=7us");
+	uint64_t nanoseconds;
+
+	CHECK_OK(weft_config_get_time(config, "engine.peer_timeout", &nanoseconds));
+	CHECK_EQ(nanoseconds, 90000000000);
+	CHECK_OK(weft_config_get_time(config, "engine.spin", &nanoseconds));
+	CHECK_EQ(nanoseconds, 7000);
+	CHECK_INVALID(weft_config_get_time(config, "tcp.links", &nanoseconds));
+	CHECK_INVALID(weft_config_get_time(config, "engine.spin", NULL));
+	CHECK_EQ(weft_config_get_time(config, "engine.spun", &nanoseconds), -ENOENT);
+	CHECK_OK(weft_config_free(config));
+}
+
 CASE(the_version_is_the_projects, .ranks = 1, .polls = ADAPTIVE)
 {
 	CHECK_EQ(strcmp(weft_version(), PROJECT_VERSION), 0);

@@ -163,18 +163,27 @@ static void check_rails(struct weft_conn *conn)
 
 struct weft_conn *connect_pair(struct weft_engine *engine)
 {
+	return connect_pair_with(engine, NULL, 0);
+}
+
+struct weft_conn *connect_pair_with(struct weft_engine *engine, const char *ports, uint32_t flags)
+{
+	struct weft_listen_options listening = WEFT_LISTEN_OPTIONS_INIT;
+	struct weft_connect_options connecting = WEFT_CONNECT_OPTIONS_INIT;
 	static int pairs;
 	int pair = pairs++;
 	struct weft_conn *conn;
 
+	listening.ports = connecting.ports = ports;
+	listening.flags = connecting.flags = flags;
 	if (my_rank == 0) {
 		struct weft_listener *listener =
-			listen_as(text("pair %d", pair), engine, NULL, NULL);
+			listen_as(text("pair %d", pair), engine, NULL, &listening);
 
 		conn = accept_one(listener);
 		CHECK_OK(weft_listener_close(listener));
 	} else {
-		conn = connect_to(engine, look_up(text("pair %d", pair)), NULL);
+		conn = connect_to(engine, look_up(text("pair %d", pair)), &connecting);
 	}
 	CHECK(uses_expected_driver(conn_info(conn)));
 	if (strcmp(conn_info(conn).driver, "tcp") == 0)

@@ -50,6 +50,7 @@ int connect_result(struct weft_engine *engine, const char *address,
 
 /* Called by ranks 0 and 1. Rank 1 dials, and both return once all links are up. */
 struct weft_conn *connect_pair(struct weft_engine *engine);
+struct weft_conn *connect_pair_with(struct weft_engine *engine, const char *ports, uint32_t flags);
 struct weft_conn *open_pair(const char *settings);
 
 /* Called by every rank. Uses the reserved ports from 0 up, and returns once all ranks listen. */

@@ -94,6 +94,7 @@ static void refuse_engine(void *handle)
 {
 	struct weft_lane_info info = WEFT_LANE_INFO_INIT;
 	struct weft_port_info port = WEFT_PORT_INFO_INIT;
+	struct weft_interface_info interface = WEFT_INTERFACE_INFO_INIT;
 	const char *address = reserved_address(0);
 	struct weft_listener *listener;
 	struct weft_poller *poller;
@@ -108,6 +109,7 @@ static void refuse_engine(void *handle)
 	CHECK_REFUSES(weft_engine_lane_info(handle, 0, &info));
 	CHECK_REFUSES(weft_engine_ports(handle));
 	CHECK_REFUSES(weft_engine_port_info(handle, 0, &port));
+	CHECK_REFUSES(weft_engine_interface_info(handle, 0, &interface));
 	CHECK_REFUSES(weft_lane_call(handle, 0, never_called, NULL));
 	CHECK_REFUSES(weft_poller_add(handle, 0, poll_nothing, NULL, &poller));
 	CHECK_REFUSES(weft_cq_create(handle, &cq));
@@ -286,6 +288,7 @@ static void refuse_config(void *handle)
 
 	CHECK_REFUSES(weft_config_set(handle, "engine.threads", "1"));
 	CHECK_REFUSES(weft_config_get(handle, "engine.threads", value, sizeof(value)));
+	CHECK_REFUSES(weft_config_get_time(handle, "engine.spin", &(uint64_t){ 0 }));
 	CHECK_REFUSES(weft_config_free(handle));
 	/* NULL asks for the shared engine. */
 	if (handle)

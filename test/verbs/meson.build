@@ -17,6 +17,7 @@ verbs_cases = executable('verbs',
   'native.c',
   'rails.c',
   'registration.c',
+  'steering.c',
   link_with: verbs_fabric,
   dependencies: harness,
 )

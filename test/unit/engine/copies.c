@@ -1,4 +1,5 @@
 #include "drivers/shm/filler.h"
+#include "engine/base/ordered.h"
 #include "engine/base/spans.h"
 #include "test/unit/engine/support.h"
 
@@ -26,8 +27,10 @@ static void any_length_and_alignment(void **state)
 {
 	for (size_t i = 0; i < sizeof(from); i++)
 		from[i] = (char)(1 + random_below(255));
-	for (size_t length = 0; length < 2200; length++)
+	for (size_t length = 0; length < 2200; length++) {
 		check_copy(copy_bytes, random_below(MARGIN), length);
+		check_copy(copy_in_order, random_below(MARGIN), length);
+	}
 	for (int i = 0; i < 100; i++) {
 		check_copy(copy_bytes, random_below(MARGIN), random_below(LONGEST));
 		check_copy(copy_bytes, random_below(MARGIN), LONGEST - random_below(45 << 10));

@@ -17,6 +17,7 @@ foreach name, suites : {
   'matcher': [],
   'shared_views': [],
   'turns': [],
+  'units': [],
 }
   program = executable(name, name + '.c',
     link_with: [engine_test_support, base_test_support],

@@ -157,9 +157,9 @@ static void infiniband_goes_by_lid_and_roce_by_gid(void **state)
 	static struct settings settings = { .verbs = { .service_level = 3, .traffic_class = 106 } };
 	static struct verbs_fabric fabric = { .settings = &settings };
 	struct verbs_port port = { .fabric = &fabric, .number = 2 };
-	struct verbs_route route = { &port,
-				     { infiniband(2, 1), .gid_index = 5 },
-				     infiniband(9, 1) };
+	struct verbs_route route = { .port = &port,
+				     .origin = { infiniband(2, 1), .gid_index = 5 },
+				     .peer = infiniband(9, 1) };
 	struct ibv_ah_attr path = verbs_route_path(&route);
 
 	assert_int_equal(path.dlid, 9);
@@ -176,6 +176,13 @@ static void infiniband_goes_by_lid_and_roce_by_gid(void **state)
 	assert_int_equal(path.grh.sgid_index, 5);
 	assert_int_equal(path.grh.traffic_class, 106);
 	assert_memory_equal(path.grh.dgid.raw, route.peer.gid, VERBS_GID_BYTES);
+
+	route.has_traffic_class = true;
+	route.traffic_class = 0x25;
+	assert_int_equal(verbs_route_path(&route).grh.traffic_class, 0x25);
+	assert_int_equal(verbs_route_path(&route).sl, 3);
+	route.origin.address = infiniband(2, 1);
+	assert_int_equal(verbs_route_path(&route).sl, 5);
 }
 
 int main(void)
