@@ -166,7 +166,7 @@ enum nccl_result comm_connect(struct context *context, int device, int traffic_c
 			      void **comm)
 {
 	enum nccl_result result = handle_check(handle, context->handle_bytes);
-	struct comm *sender;
+	struct comm *sender = NULL;
 
 	*comm = NULL;
 	if (result)
@@ -174,7 +174,7 @@ enum nccl_result comm_connect(struct context *context, int device, int traffic_c
 	if (handle_attempt(handle))
 		return follow_attempt(context, handle, comm);
 	result = dial(context, &context->connecting, device, traffic_class, handle, &sender);
-	if (result == NCCL_SUCCESS)
+	if (sender)
 		handle_set_attempt(handle, sender->conn);
 	return result;
 }

@@ -8,6 +8,7 @@
 #include "api/nccl/log.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 
 enum nccl_result transfer_check(const void *data, size_t size)
@@ -90,35 +91,68 @@ enum nccl_result transfer_flush(void *comm, int count, void **data, int *sizes, 
 	return NCCL_SUCCESS;
 }
 
-static inline void finish_part(struct request *request, size_t part, int error, uint64_t length)
+static __attribute__((cold)) void warn_of_truncation(struct request *receive,
+						     const struct weft_status *status)
 {
-	request->pending &= ~(1U << part);
-	request->sizes[part] = (int)length;
-	if (error == -EMSGSIZE)
-		log_warning("%s; do all ranks use the same counts and NCCL settings?",
-			    weft_last_error());
-	else if (error < 0)
-		request_fail_with(request, error);
+	const struct comm *comm =
+		(void *)((char *)receive->owner - offsetof(struct comm, requests));
+	struct weft_peer_info peer = WEFT_PEER_INFO_INIT;
+
+	weft_conn_info(comm->conn, &peer);
+	log_warning("peer %s sent %" PRIu64
+		    " bytes with tag %d, which were truncated to the buffer's %" PRIu64
+		    "; do all ranks use the same counts and NCCL settings?",
+		    peer.address, status->message_length, (int)status->tag, status->length);
 }
 
-static inline void poll_part(struct request *request, size_t part)
+static inline void finish_part(struct request *request, size_t part,
+			       const struct weft_status *status)
 {
-	struct weft_request *handle =
-		atomic_load_explicit(&request->parts[part].handle, memory_order_relaxed);
+	request->pending &= ~(1U << part);
+	request->sizes[part] = (int)status->length;
+	if (status->error == -EMSGSIZE)
+		warn_of_truncation(request, status);
+	else if (status->error)
+		request_fail_with(request, status->error);
+}
+
+static inline struct weft_request *handle_of(struct request *request, size_t part)
+{
+	return atomic_load_explicit(&request->parts[part].handle, memory_order_relaxed);
+}
+
+static void poll_group(struct request *request)
+{
+	struct weft_request *handles[GROUP_MAX];
+	struct weft_status statuses[GROUP_MAX];
+	size_t parts[GROUP_MAX];
+	int finished;
+
+	for (size_t i = 0; i < request->count; i++)
+		handles[i] = request->pending >> i & 1 ? handle_of(request, i) : NULL;
+	finished = weft_testsome(request->count, handles, parts, statuses);
+	if (finished < 0)
+		request_fail_with(request, finished);
+	for (int i = 0; i < finished; i++)
+		finish_part(request, parts[i], &statuses[i]);
+}
+
+static inline void poll_parts(struct request *request)
+{
+	struct weft_request *handle = handle_of(request, 0);
 	struct weft_status status;
 	int rc;
 
-	status.length = 0;
+	if (request->pending != 1) {
+		if (request->pending)
+			poll_group(request);
+		return;
+	}
 	rc = weft_test(&handle, &status);
-	if (rc)
-		finish_part(request, part, rc, status.length);
-}
-
-/* Each test of a pending part polls the lane, and explains its own error. */
-static inline void poll_parts(struct request *request)
-{
-	for (unsigned int left = request->pending; left; left &= left - 1)
-		poll_part(request, (size_t)__builtin_ctz(left));
+	if (!handle)
+		finish_part(request, 0, &status);
+	else if (rc < 0) /* the handle was refused, as it is in a child of fork() */
+		request_fail_with(request, rc);
 }
 
 /* Receives are reported in the order posted, though a later one's buffers may fill sooner. */

@@ -120,11 +120,9 @@ void verbs_release(struct pin *base)
 }
 
 /* `change` is intervals_add() or intervals_remove(). */
-static void change_lists(struct verbs_pin *pin,
+static void change_lists(struct verbs_fabric *fabric, struct verbs_pin *pin,
 			 void (*change)(struct intervals *set, struct interval *interval))
 {
-	struct verbs_fabric *fabric = pin->fabric;
-
 	pthread_mutex_lock(&fabric->pins_lock);
 	change(&fabric->pins, &pin->among_pins);
 	for (unsigned int i = 0; i < fabric->device_count; i++) {
@@ -151,7 +149,7 @@ static int register_as_buffer(struct verbs_pin *pin)
 	for (unsigned int i = 0; i < devices; i++)
 		pin->listings[i] = (struct verbs_listing){ pin->among_pins, pin };
 	pin->is_listed = true;
-	change_lists(pin, intervals_add);
+	change_lists(pin->fabric, pin, intervals_add);
 	return 0;
 }
 
@@ -232,7 +230,7 @@ void verbs_retract(struct pin *base)
 
 	pthread_mutex_lock(&pin->lock);
 	if (pin->is_listed)
-		change_lists(pin, intervals_remove);
+		change_lists(fabric, pin, intervals_remove);
 	/* In one step, or a CPU could apply an atomic to a word while the device still does. */
 	if (pin->takes_atomics) {
 		pthread_mutex_lock(&fabric->atomics_lock);
@@ -254,7 +252,7 @@ void verbs_pins_close(struct verbs_fabric *fabric)
 	while ((listed = fabric->pins.root)) {
 		struct verbs_pin *pin = container_of(listed, struct verbs_pin, among_pins);
 
-		change_lists(pin, intervals_remove);
+		change_lists(fabric, pin, intervals_remove);
 		verbs_release(&pin->pin);
 	}
 }
