@@ -9,6 +9,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+static nccl_close_v2 destroy;
+
 struct comm *comm_new(struct context *context, struct members *list, struct runtime *runtime,
 		      const struct device *device, struct weft_conn *conn)
 {
@@ -24,16 +26,29 @@ struct comm *comm_new(struct context *context, struct members *list, struct runt
 	*comm = (struct comm){ .device = device,
 			       .pins = device->medium != MEDIUM_KERNEL,
 			       .conn = conn };
-	member_join(&comm->member, context, list, runtime, comm_close);
+	member_join(&comm->member, context, list, runtime, destroy);
 	return comm;
 }
 
-enum nccl_result comm_close(void *object)
+/* Handshakes end roughly in the order begun, so the search is short. */
+static struct comm *take_attempt(struct context *context, const struct weft_conn *conn)
+{
+	struct member *member;
+
+	plugin_lock();
+	member = TAILQ_FIRST(&context->connecting);
+	while (member && ((struct comm *)member)->conn != conn)
+		member = TAILQ_NEXT(member, node);
+	if (member)
+		member_move(member, &context->open);
+	plugin_unlock();
+	return (struct comm *)member;
+}
+
+static enum nccl_result destroy(void *object)
 {
 	struct comm *comm = object;
 
-	if (!comm)
-		return NCCL_SUCCESS;
 	if (comm->conn)
 		weft_conn_close(comm->conn, WEFT_CLOSE_NOWAIT);
 	if (comm->listener)
@@ -43,6 +58,52 @@ enum nccl_result comm_close(void *object)
 	directory_free(comm->directory);
 	member_leave(&comm->member);
 	free(comm);
+	return NCCL_SUCCESS;
+}
+
+/* Returns the attempt at that place, or NULL if there is none or the context has anything open. */
+static struct weft_conn *leftover_at(struct context *context, size_t place)
+{
+	struct weft_conn *conn = NULL;
+	struct member *member;
+
+	plugin_lock();
+	member = TAILQ_EMPTY(&context->open) ? TAILQ_FIRST(&context->connecting) : NULL;
+	for (; member && place; place--)
+		member = TAILQ_NEXT(member, node);
+	if (member)
+		conn = ((struct comm *)member)->conn;
+	plugin_unlock();
+	return conn;
+}
+
+/* NCCL drops the attempts that lose to another, and before v11 no finalize comes for them. */
+static void sweep_attempts(struct context *context)
+{
+	struct weft_conn *conn;
+
+	for (size_t kept = 0; (conn = leftover_at(context, kept));) {
+		struct weft_peer_info peer = WEFT_PEER_INFO_INIT;
+		bool has_ended = weft_conn_info(conn, &peer) == 0 && peer.error &&
+				 peer.error != -EINPROGRESS;
+		struct comm *loser = has_ended ? take_attempt(context, conn) : NULL;
+
+		if (loser)
+			destroy(loser);
+		else
+			kept++;
+	}
+}
+
+enum nccl_result comm_close(void *object)
+{
+	struct comm *comm = object;
+	struct context *context = comm ? comm->member.context : NULL;
+
+	if (comm) {
+		destroy(comm);
+		sweep_attempts(context);
+	}
 	return NCCL_SUCCESS;
 }
 
@@ -65,7 +126,7 @@ enum nccl_result comm_hand_out(struct comm *comm, const char *role, void **out)
 	if (comm->member.context->is_one_sided)
 		result = directory_open(comm->conn, &comm->directory);
 	if (result)
-		comm_close(comm);
+		destroy(comm);
 	else
 		*out = comm;
 	return result;
@@ -124,21 +185,6 @@ enum nccl_result comm_connect_at_once(struct context *context, int device, const
 	return result;
 }
 
-/* Handshakes end roughly in the order begun, so the search is short. */
-static struct comm *take_attempt(struct context *context, const struct weft_conn *conn)
-{
-	struct member *member;
-
-	plugin_lock();
-	member = TAILQ_FIRST(&context->connecting);
-	while (member && ((struct comm *)member)->conn != conn)
-		member = TAILQ_NEXT(member, node);
-	if (member)
-		member_move(member, &context->open);
-	plugin_unlock();
-	return (struct comm *)member;
-}
-
 /* The handle's bytes could name anything, so nothing is done to `conn` unless it is one of ours. */
 static enum nccl_result follow_attempt(struct context *context, void *handle, void **comm)
 {
@@ -152,13 +198,16 @@ static enum nccl_result follow_attempt(struct context *context, void *handle, vo
 	sender = take_attempt(context, conn);
 	if (!sender)
 		return refuse(NCCL_INVALID_ARGUMENT,
-			      "the peer's handle was damaged, or is in use for another connection");
+			      "the peer's handle was damaged, or its connection has been given up");
 	handle_set_attempt(handle, NULL);
 	/* One that was made and has ended since is for `test` to report. */
-	if (*peer.driver)
+	if (*peer.driver) {
+		weft_conn_send(conn, NULL, 0,
+			       TAG_CHOSEN); /* a new link has room, so it never waits */
 		return comm_hand_out(sender, "sending", comm);
+	}
 	result = log_failure(weft_conn_wait(conn, 0), "connecting");
-	comm_close(sender);
+	destroy(sender);
 	return result;
 }
 

@@ -9,6 +9,11 @@
 #include "api/nccl/devices.h"
 #include "api/nccl/request.h"
 
+/* The plugin's own messages. NCCL's tags have 32 bits. */
+#define TAG_CHOSEN (UINT64_C(1) << 32)
+#define TAG_QUESTION (TAG_CHOSEN + 1)
+#define TAG_ANSWER (TAG_CHOSEN + 2)
+
 struct comm {
 	struct member member;
 	const struct device *device;
@@ -23,7 +28,13 @@ struct comm {
 	LIST_HEAD(, memory) memories; /* under the lock */
 };
 
-/* Gives NULL until the handshake is over. Call it again with the same copy of the handle. */
+/*
+ * Gives NULL until the handshake is over. Call it again with the same copy of the handle.
+ *
+ * Ranks that share a comm each dial a listener of their own, and on both sides NCCL keeps the
+ * first that gives it one. So that both keep the same, this sends TAG_CHOSEN as it gives its comm,
+ * and a listener accepts only a connection that has brought that.
+ */
 enum nccl_result comm_connect(struct context *context, int device, int traffic_class, void *handle,
 			      void **comm);
 /* For v2 to v4: sends wait for the handshake, and report it if that fails. */

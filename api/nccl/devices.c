@@ -37,7 +37,7 @@ enum nccl_result devices_survey(struct weft_engine *engine, const struct policy 
 				bool is_counted)
 {
 	static struct device found[PHYSICAL_DEVICES_MAX];
-	int count = survey(engine, policy, found);
+	int count = survey(engine, policy, found), placeless = 0;
 
 	if (count < 0)
 		return log_failure(count, "listing the devices");
@@ -54,7 +54,11 @@ enum nccl_result devices_survey(struct weft_engine *engine, const struct policy 
 		device->members[0] = i;
 		log_info("version %s, device %d is %s (%s, %d Mbit/s)", weft_version(), i,
 			 device->name, device->description, device->speed);
+		placeless += !device->pci_path;
 	}
+	/* NCCL would take them for the ports of one NIC, and lose their fusion in its topology. */
+	if (placeless > 1)
+		environment_forbid_fusing();
 	return NCCL_SUCCESS;
 }
 
@@ -131,6 +135,18 @@ static void make_name_unique(struct device *fused, int index)
 	}
 }
 
+/* As VLANs of one interface do. */
+static bool shares_a_wire(const struct device *fused, const struct device *member)
+{
+	for (int i = 0; i < fused->member_count; i++) {
+		const struct device *other = &devices[fused->members[i]];
+
+		if (other->guid == member->guid && other->port == member->port)
+			return true;
+	}
+	return false;
+}
+
 static void fuse(const int *members, int count, int index)
 {
 	struct device fused = devices[members[0]];
@@ -142,7 +158,7 @@ static void fuse(const int *members, int count, int index)
 
 		append(fused.name, sizeof(fused.name) - SUFFIX_BYTES, "+", member->name);
 		append(fused.ports, sizeof(fused.ports), ",", member->ports);
-		fused.speed += member->speed;
+		fused.speed += shares_a_wire(&fused, member) ? 0 : member->speed;
 		fused.members[fused.member_count++] = members[i];
 	}
 	make_name_unique(&fused, index);

@@ -1,3 +1,4 @@
+/* A question is a key, and an answer its entry or nothing. */
 #include "api/nccl/directory.h"
 
 #include "api/nccl/log.h"
@@ -6,10 +7,6 @@
 #include <errno.h>
 #include <search.h>
 #include <stdlib.h>
-
-/* NCCL's tags have 32 bits. A question is a key, and an answer its entry or nothing. */
-#define TAG_QUESTION (UINT64_C(1) << 32)
-#define TAG_ANSWER (TAG_QUESTION + 1)
 
 enum {
 	/* Nobody tells us of keys that are withdrawn, so all are forgotten at this many. */

@@ -10,11 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #define SPACES " \t\r\n"
 
 enum {
-	VALUE_BYTES = 2048,
+	VALUE_BYTES = 4096,
 	LINKS_MAX = 8,
 	LONGEST_VERBS_TIMEOUT = 31,
 	SMALLEST_BUFFER = 4096,
@@ -52,6 +53,27 @@ const char *environment_get(const char *variable)
 
 	value += value ? strspn(value, SPACES) : 0;
 	return value && *value ? value : NULL;
+}
+
+/* setenv() may free the list while another thread reads it, so it is replaced, and both stay. */
+void environment_forbid_fusing(void)
+{
+	static char entry[] = "NCCL_NET_MERGE_LEVEL=LOC";
+	static char **ours;
+	size_t count = 0;
+
+	if (getenv("NCCL_NET_MERGE_LEVEL"))
+		return;
+	while (environ && environ[count])
+		count++;
+	ours = calloc(count + 2, sizeof(*ours));
+	if (!ours)
+		return;
+	for (size_t i = 0; i < count; i++)
+		ours[i] = environ[i];
+	ours[count] = entry;
+	__atomic_store_n(&environ, ours, __ATOMIC_RELEASE);
+	log_info("setting %s, since several devices have no PCI path", entry);
 }
 
 static bool is_word(const char *value, const char *word)

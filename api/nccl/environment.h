@@ -28,4 +28,7 @@ enum nccl_result environment_read(struct environment *environment);
 /* Returns NULL for one that is unset or blank. */
 const char *environment_get(const char *variable);
 
+/* Keeps NCCL from fusing devices by itself, unless the user has said how far it may. */
+void environment_forbid_fusing(void);
+
 #endif

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #define SEPARATORS ", \t\r\n"
+/* People repeat the marks before each entry, and mean by them what the first ones say. */
+#define GAP SEPARATORS "^="
 
 bool filter_translate(const char *filter, bool has_ports, char *list, size_t size)
 {
@@ -12,8 +14,7 @@ bool filter_translate(const char *filter, bool has_ports, char *list, size_t siz
 	size_t used = 0;
 
 	*list = '\0';
-	for (entry += strspn(entry, SEPARATORS); *entry && used < size;
-	     entry += strspn(entry, SEPARATORS)) {
+	for (entry += strspn(entry, GAP); *entry && used < size; entry += strspn(entry, GAP)) {
 		int name = (int)strcspn(entry, ":" SEPARATORS);
 		/* A rail and a plane may follow the port, which may then be empty. */
 		int port = has_ports && entry[name] == ':'

@@ -10,10 +10,18 @@
 #define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
 #define NEVER UINT64_MAX
 
+/* A connection that its sender has not chosen yet; see comm_connect(). */
+struct candidate {
+	struct candidate *next;
+	struct weft_conn *conn;
+	struct weft_request *choice;
+};
+
 struct listener {
 	struct member member;
 	struct weft_listener *listener;
 	const struct device *device;
+	struct candidate *candidates;
 	atomic_uint references;	   /* NCCL's, and those of comms that await their connection */
 	_Atomic uint64_t deadline; /* for the first peer; 0 until somebody asks for it */
 };
@@ -61,12 +69,30 @@ enum nccl_result listener_open(struct context *context, int device, void *handle
 	return NCCL_SUCCESS;
 }
 
+/* Unlinks a candidate, and closes its connection unless that has been taken. */
+static void dismiss(struct candidate **link)
+{
+	struct candidate *candidate = *link;
+
+	*link = candidate->next;
+	if (candidate->conn)
+		weft_conn_close(candidate->conn, WEFT_CLOSE_NOWAIT);
+	weft_test(&candidate->choice, NULL);
+	free(candidate);
+}
+
 enum nccl_result listener_close(void *object)
 {
 	struct listener *listener = object;
+	struct weft_conn *conn;
 
 	if (!listener || atomic_fetch_sub(&listener->references, 1) > 1)
 		return NCCL_SUCCESS;
+	/* In good order, since their senders would take a dropped connection for a failure. */
+	while (listener->candidates)
+		dismiss(&listener->candidates);
+	while (weft_accept(listener->listener, 0, &conn) == 0)
+		weft_conn_close(conn, WEFT_CLOSE_NOWAIT);
 	weft_listener_close(listener->listener);
 	member_leave(&listener->member);
 	free(listener);
@@ -89,17 +115,67 @@ static enum nccl_result check_deadline(struct listener *listener)
 		      listener->device->name, (double)timeout / NANOSECONDS_PER_SECOND);
 }
 
-/* Leaves `*conn` NULL if none has come. */
-static enum nccl_result take_connection(struct listener *listener, struct weft_conn **conn)
+static enum nccl_result add_candidate(struct listener *listener, struct weft_conn *conn)
+{
+	struct candidate *candidate = malloc(sizeof(*candidate));
+	int rc = candidate ? weft_conn_irecv(conn, NULL, 0, TAG_CHOSEN, NULL, &candidate->choice)
+			   : 0;
+	enum nccl_result result;
+
+	if (candidate && rc == 0) {
+		candidate->conn = conn;
+		candidate->next = listener->candidates;
+		listener->candidates = candidate;
+		return NCCL_SUCCESS;
+	}
+	result = candidate ? log_failure(rc, "accepting") : refuse_memory();
+	weft_conn_close(conn, WEFT_CLOSE_FORCE);
+	free(candidate);
+	return result;
+}
+
+/* These two leave `*conn` NULL if none has come. */
+
+static enum nccl_result take_any(struct listener *listener, struct weft_conn **conn)
 {
 	int rc = weft_accept(listener->listener, 0, conn);
 
-	if (rc == -EAGAIN)
-		return check_deadline(listener);
-	if (rc < 0)
-		return log_failure(rc, "accepting");
-	atomic_store(&listener->deadline, NEVER);
-	return NCCL_SUCCESS;
+	return rc == 0 || rc == -EAGAIN ? NCCL_SUCCESS : log_failure(rc, "accepting");
+}
+
+static enum nccl_result take_chosen(struct listener *listener, struct weft_conn **conn)
+{
+	enum nccl_result result = take_any(listener, conn);
+
+	if (*conn)
+		result = add_candidate(listener, *conn);
+	*conn = NULL;
+	for (struct candidate **link = &listener->candidates; !result && *link;
+	     link = &(*link)->next) {
+		int rc = weft_test(&(*link)->choice, NULL);
+
+		if (rc == 0)
+			continue;
+		if (rc < 0) {
+			result = log_failure(rc, "accepting");
+		} else {
+			*conn = (*link)->conn;
+			(*link)->conn = NULL;
+		}
+		dismiss(link);
+		break;
+	}
+	return result;
+}
+
+static enum nccl_result take_connection(struct listener *listener, bool must_be_chosen,
+					struct weft_conn **conn)
+{
+	enum nccl_result result = (must_be_chosen ? take_chosen : take_any)(listener, conn);
+
+	if (*conn)
+		atomic_store(&listener->deadline, NEVER);
+	return *conn || result ? result : check_deadline(listener);
 }
 
 static struct comm *receiver_new(struct listener *listener, struct weft_conn *conn)
@@ -114,7 +190,7 @@ enum nccl_result listener_accept(void *listener, void **comm)
 {
 	struct weft_conn *conn;
 	struct comm *receiver;
-	enum nccl_result result = take_connection(listener, &conn);
+	enum nccl_result result = take_connection(listener, true, &conn);
 
 	*comm = NULL;
 	if (!conn)
@@ -138,7 +214,8 @@ enum nccl_result listener_accept_later(void *listener, void **comm)
 
 enum nccl_result listener_catch_up(struct comm *comm)
 {
-	enum nccl_result result = take_connection((struct listener *)comm->listener, &comm->conn);
+	enum nccl_result result =
+		take_connection((struct listener *)comm->listener, false, &comm->conn);
 
 	if (comm->conn) {
 		listener_close(comm->listener);

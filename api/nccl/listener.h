@@ -5,7 +5,7 @@
 #include "api/nccl/comm.h"
 
 enum nccl_result listener_open(struct context *context, int device, void *handle, void **opened);
-/* Gives NULL until a peer has connected. */
+/* Gives NULL until a peer has its comm. One thread at a time calls it on a listener. */
 nccl_accept_v2 listener_accept;
 nccl_close_v2 listener_close;
 

@@ -71,8 +71,13 @@ void log_attach(void)
 		weft_set_log_handler(forward, NULL);
 }
 
-/* Also at exit, where the engine lingers after NCCL has been torn down. */
-__attribute__((destructor)) void log_detach(void)
+/* The engine lingers after NCCL is torn down. No lock is taken: a signal may have led here. */
+__attribute__((destructor)) static void forget_logger_at_exit(void)
+{
+	log_set_logger(NULL);
+}
+
+void log_detach(void)
 {
 	if (weft_get_log_handler(NULL) == forward)
 		weft_set_log_handler(NULL, NULL);

@@ -65,6 +65,19 @@ static uint8_t prefix_bits_of(const struct ibv_gid_entry *entry)
 	return (uint8_t)(bits && verbs_gid_is_ipv4(entry->gid.raw) ? bits + 96 : bits);
 }
 
+static bool has_wanted_index(const struct settings *settings, const struct ibv_gid_entry *entry)
+{
+	return entry->gid_index == settings->verbs.gid_index;
+}
+
+/* Scripts bring a RoCE cluster's index to InfiniBand, where any of a port's GIDs does as well. */
+static bool is_eligible(const struct settings *settings, const struct ibv_gid_entry *entry)
+{
+	return entry->gid_index <= UINT8_MAX &&
+	       (settings->verbs.gid_index == SETTING_AUTO || has_wanted_index(settings, entry) ||
+		(entry->gid_type == IBV_GID_TYPE_IB && entry->gid_index == 0));
+}
+
 static int choose_gid(const struct verbs_port *port, struct verbs_origin *origin)
 {
 	const struct settings *settings = port->fabric->settings;
@@ -76,9 +89,9 @@ static int choose_gid(const struct verbs_port *port, struct verbs_origin *origin
 	int rc = 0;
 
 	for (ssize_t i = 0; i < count; i++) {
-		if (entries[i].port_num == port->number && entries[i].gid_index <= UINT8_MAX &&
-		    (wanted == SETTING_AUTO || entries[i].gid_index == wanted) &&
-		    (!best || merit_of(settings, &entries[i]) > merit_of(settings, best)))
+		if (entries[i].port_num == port->number && is_eligible(settings, &entries[i]) &&
+		    (!best || has_wanted_index(settings, &entries[i]) ||
+		     merit_of(settings, &entries[i]) > merit_of(settings, best)))
 			best = &entries[i];
 	}
 	if (best) {
@@ -94,7 +107,7 @@ static int choose_gid(const struct verbs_port *port, struct verbs_origin *origin
 	} else if (wanted == SETTING_AUTO) {
 		rc = fail(-ENODEV, "has no GID; give its interface an address");
 	} else {
-		rc = fail(-ENODEV, "has no GID %" PRIu64 " (verbs.gid_index)", wanted);
+		rc = fail(-ENXIO, "has no GID %" PRIu64 " (verbs.gid_index)", wanted);
 	}
 	free(entries);
 	return rc;
@@ -109,14 +122,14 @@ static int take_pkey_index(const struct verbs_port *port, unsigned int count,
 	if (index == SETTING_AUTO)
 		return 0;
 	if (index >= count)
-		return fail(-ENODEV,
+		return fail(-ENXIO,
 			    "has no entry %" PRIu64
 			    " in its partition table of %u (verbs.pkey_index)",
 			    index, count);
 	/* A subnet manager that fills the entry later raises an event. */
 	if (ibv.query_pkey(port->device->context, port->number, (int)index, &pkey) == 0 &&
 	    !(be16toh(pkey) & ~PKEY_FULL_MEMBER))
-		return fail(-ENODEV,
+		return fail(-ENXIO,
 			    "has no partition in entry %" PRIu64 " of its table (verbs.pkey_index)",
 			    index);
 	origin->pkey_index = (uint16_t)index;
@@ -142,7 +155,7 @@ static int choose_pkey(const struct verbs_port *port, unsigned int count,
 			origin->pkey_index = (uint16_t)i;
 		found = true;
 	}
-	return found ? 0 : fail(-ENODEV, "is not in partition %#06" PRIx64 " (verbs.pkey)", wanted);
+	return found ? 0 : fail(-ENXIO, "is not in partition %#06" PRIx64 " (verbs.pkey)", wanted);
 }
 
 /* Both are one-bit codes. */
@@ -158,6 +171,7 @@ static uint32_t speed_of(const struct ibv_port_attr *state)
 	       speeds[__builtin_ctz(state->active_speed)];
 }
 
+/* Returns -ENXIO if the port is up, and it is the settings that rule it out. */
 static int read_port(const struct verbs_port *port, struct ibv_port_attr *state,
 		     struct verbs_origin *origin)
 {
@@ -198,7 +212,8 @@ void verbs_port_scan(struct verbs_port *port)
 	atomic_store(&port->is_active, rc == 0);
 	pthread_mutex_unlock(&port->fabric->ports_lock);
 	if (rc < 0)
-		log_write(was_active ? LOG_WARN : LOG_INFO, "%s %s", port->name, port->obstacle);
+		log_write(was_active || rc == -ENXIO ? LOG_WARN : LOG_INFO, "%s %s", port->name,
+			  port->obstacle);
 	else if (!was_active)
 		log_write(LOG_INFO, "%s is active as %s, with GID %u", port->name,
 			  verbs_address_format(&origin.address, text), origin.gid_index);

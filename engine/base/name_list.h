@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-	NAME_LIST_MAX = 16,
+	NAME_LIST_MAX = 32,
 	LIST_NAME_MAX = 64,
 };
 
