@@ -23,13 +23,16 @@ struct test_case {
 	const char *name;
 	void (*run)(void);
 	int ranks;
-	unsigned int polls; /* enum poll_modes that it applies to; 0 for all */
-	const char *driver; /* the only driver that it applies to; NULL for all */
-	bool threaded;	    /* calls weft from several threads */
-	bool unsanitized;   /* a sanitizer would slow, falsify or hang it */
+	unsigned int polls;  /* enum poll_modes that it applies to; 0 for all */
+	const char *driver;  /* the only driver that it applies to; NULL for all */
+	bool threaded;	     /* calls weft from several threads */
+	bool unsanitized;    /* a sanitizer would slow, falsify or hang it */
+	const void *variant; /* tells apart the cases that share a function */
 };
 
 void register_case(const struct test_case *test_case);
+
+extern const struct test_case *running_case;
 
 /* CASE(name, .ranks = 2) { ... } takes any fields of struct test_case. */
 #define CASE(id, ...)                                                                      \

@@ -21,7 +21,7 @@
 #include <strings.h>
 
 enum {
-	CASES_MAX = 512,
+	CASES_MAX = 1024,
 	EXIT_USAGE = 2,
 };
 

@@ -136,6 +136,12 @@ static _Noreturn void end_as(pid_t child)
 	_exit(WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE);
 }
 
+static void enter_private_mounts(void)
+{
+	skip_if_refused(unshare(CLONE_NEWNS), "a mount namespace");
+	skip_if_refused(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), "private mounts");
+}
+
 void enter_pid_namespace(int rank)
 {
 	pid_t child;
@@ -143,8 +149,7 @@ void enter_pid_namespace(int rank)
 	gain_privilege();
 	if (my_rank != rank)
 		return;
-	skip_if_refused(unshare(CLONE_NEWNS), "a mount namespace");
-	skip_if_refused(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), "private mounts");
+	enter_private_mounts();
 	skip_if_refused(unshare(CLONE_NEWPID), "a PID namespace");
 	child = fork();
 	CHECK(child >= 0);
@@ -155,6 +160,28 @@ void enter_pid_namespace(int rank)
 	/* As in a container; LeakSanitizer also needs /proc to agree with getpid(). */
 	skip_if_refused(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL),
 			"to mount /proc");
+}
+
+void run_ip(const char *arguments)
+{
+	const char *words[24] = { "ip" };
+	char *copy = strdup(arguments), *rest = copy;
+
+	CHECK(copy != NULL);
+	for (size_t count = 1; rest; count++) {
+		CHECK(count < COUNT_OF(words) - 1);
+		words[count] = strsep(&rest, " ");
+	}
+	run_tool(words);
+	free(copy);
+}
+
+void mount_private_sysfs(void)
+{
+	CHECK(network_is_private);
+	enter_private_mounts();
+	skip_if_refused(mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL),
+			"to mount /sys");
 }
 
 void run_nft(const char *script)

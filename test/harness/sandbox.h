@@ -20,6 +20,12 @@ void unplug_cable(const char *name);
 /* Called by every rank. `rank` carries on as a child process, in a new PID namespace. */
 void enter_pid_namespace(int rank);
 
+/* Runs `ip` in the private network. Spaces separate the arguments. */
+void run_ip(const char *arguments);
+
+/* Makes /sys describe this rank's private network. */
+void mount_private_sysfs(void);
+
 /* Runs an nftables script in the private network. */
 void run_nft(const char *script);
 

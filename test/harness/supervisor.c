@@ -18,6 +18,8 @@
 
 #define WATCHDOG_MS ((SANITIZED ? 4 : 2) * PATIENCE_MS)
 
+const struct test_case *running_case;
+
 static const int caught_by_cmocka[] = { SIGFPE, SIGILL, SIGSEGV, SIGBUS, SIGSYS };
 static struct sigaction original_actions[COUNT_OF(caught_by_cmocka)];
 static sigset_t child_signal;
@@ -95,6 +97,7 @@ static int reserve_ports(void)
 
 static _Noreturn void run_rank(const struct test_case *test_case, int rank)
 {
+	running_case = test_case;
 	my_rank = rank;
 	rank_count = test_case->ranks;
 	CHECK_OK(setpgid(0, process_group));
