@@ -22,6 +22,7 @@ struct comm {
 	/* The posting thread's. */
 	struct weft_conn *conn;
 	struct member *listener; /* while it has no `conn` */
+	bool is_described;	 /* v2 to v4 hand out a sender before its path is known */
 	struct requests requests;
 	struct directory *directory; /* of the peer's keys, if it is one-sided */
 

@@ -35,6 +35,12 @@ enum nccl_result legacy_connect_v2(int device, void *handle, void **comm)
 
 enum nccl_result legacy_isend_v2(void *comm, void *data, int size, void *memory, void **request)
 {
+	struct comm *sender = comm;
+
+	if (!sender->is_described && weft_conn_wait(sender->conn, 0) == 0) {
+		comm_describe(sender, "sending");
+		sender->is_described = true;
+	}
 	return legacy_isend_v5(comm, data, size, 0, memory, request);
 }
 
