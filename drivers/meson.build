@@ -8,6 +8,7 @@ driver_sources = files(
   'shm/single_copy.c',
   'shm/socket.c',
   'shm/views.c',
+  'tcp/acknowledge.c',
   'tcp/link.c',
   'tcp/receive.c',
   'tcp/send.c',

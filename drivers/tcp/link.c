@@ -17,6 +17,8 @@ static int tcp_poll(struct link *link)
 	/* Not counted as work: a kernel takes bytes for a stopped peer too. */
 	if (unlikely(tcp_has_unwritten(tcp)))
 		tcp_write(tcp);
+	if (unlikely(tcp->rx.owes_ack))
+		tcp_acknowledge(tcp);
 	work = tcp_read(tcp);
 	return unlikely(!work && tcp->tx.error) ? tcp->tx.error : work;
 }
@@ -28,6 +30,8 @@ static int tcp_arm(struct link *link)
 
 	if (tcp->tx.error)
 		return -EAGAIN;
+	if (tcp->rx.owes_ack)
+		tcp_acknowledge(tcp);
 	tcp->tx.refused = false;
 	return EPOLLIN | (wants_room ? EPOLLOUT : 0);
 }

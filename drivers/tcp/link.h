@@ -16,6 +16,7 @@ enum {
 	TCP_FRAME_MAX = (32 << 10) + 28,
 	TCP_CHUNK_MAX = 1 << 20,
 	TCP_BUFFER_BYTES = 72 << 10, /* two of the largest frames, and some */
+	TCP_ONE_WAY_READS = 16,
 };
 
 struct tcp_link {
@@ -36,6 +37,8 @@ struct tcp_link {
 		size_t head, tail;
 		size_t payload_left; /* of the chunk that is arriving */
 		bool streaming;	     /* frames are coming faster than short reads take them */
+		bool owes_ack;
+		uint64_t lone_reads; /* short ones since the last write */
 	} rx;
 
 	struct iovec spans[LINK_SPANS_MAX];
@@ -64,5 +67,7 @@ void tcp_write(struct tcp_link *tcp);
 
 /* Returns the work done, or why the link is dead. */
 int tcp_read(struct tcp_link *tcp);
+/* Sends the ACK that is owed. */
+void tcp_acknowledge(struct tcp_link *tcp);
 
 #endif

@@ -90,6 +90,7 @@ static ssize_t read_frames(struct tcp_link *tcp, size_t lacking, size_t *asked)
 	if (got > 0) {
 		tcp->rx.tail += (size_t)got;
 		tcp->rx.streaming = got >= SHORT_READ_BYTES;
+		tcp->rx.owes_ack = !tcp->rx.streaming && ++tcp->rx.lone_reads >= TCP_ONE_WAY_READS;
 	}
 	return got;
 }

@@ -85,6 +85,7 @@ void tcp_write(struct tcp_link *tcp)
 						   : (size_t)written;
 
 		tcp->tx.head += frames;
+		tcp->rx.lone_reads = 0;
 	}
 	tcp->tx.full = tcp_has_unwritten(tcp);
 	if (!tcp->tx.full)
