@@ -13,13 +13,20 @@ static COLD int refuse_request(uint64_t progress)
 }
 
 /* Returns 1 if the request is done, 0 if it is pending, or why it cannot be tested. */
+static ALWAYS_INLINE int check_found(struct weft_request *opaque, struct request *request)
+{
+	uint64_t progress = request_progress(request, to_handle(opaque));
+
+	return likely(progress <= REQUEST_DONE) ? (int)progress : refuse_request(progress);
+}
+
 static ALWAYS_INLINE int check(struct weft_request *opaque, struct request **request)
 {
-	uint64_t progress;
-
 	*request = request_find(to_handle(opaque));
-	progress = likely(*request) ? request_progress(*request, to_handle(opaque)) : UINT64_MAX;
-	return likely(progress <= REQUEST_DONE) ? (int)progress : refuse_request(progress);
+	if (likely(*request))
+		return check_found(opaque, *request);
+	handle_refuse(HANDLE_REQUEST);
+	return -EBADF;
 }
 
 static ALWAYS_INLINE int finish(struct caller *self, struct request *request,
@@ -61,7 +68,7 @@ int weft_test(struct weft_request **opaque, struct weft_status *status)
 	rc = check(*opaque, &request);
 	if (rc == 0) {
 		wait_help(self, lane_of(request));
-		rc = check(*opaque, &request);
+		rc = check_found(*opaque, request);
 	}
 	wait_end_burst(self);
 	if (rc <= 0)

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 static nccl_close_v2 destroy;
 
@@ -109,12 +110,18 @@ enum nccl_result comm_close(void *object)
 
 bool comm_describe(const struct comm *comm, const char *role)
 {
+	static atomic_bool has_warned;
 	struct weft_peer_info peer = WEFT_PEER_INFO_INIT;
 
 	if (weft_conn_info(comm->conn, &peer) < 0)
 		return false;
 	log_info("%s on %s over %s, between %s here and %s", role, comm->device->name, peer.driver,
 		 peer.local_address, peer.address);
+	if (comm->device->medium != MEDIUM_KERNEL && strcmp(peer.driver, "tcp") == 0 &&
+	    !atomic_exchange(&has_warned, true))
+		log_warning("the connection with %s uses tcp and not %s, and so may others; "
+			    "NCCL_DEBUG=INFO on both sides says why",
+			    peer.address, comm->device->name);
 	return *peer.port;
 }
 

@@ -25,12 +25,13 @@ enum request_kind {
 
 struct request {
 	struct requests *owner;
-	struct request *next;	 /* among the spare ones, or in line */
-	enum nccl_result result; /* one that has failed stays so, and is never used again */
-	uint8_t kind;
-	uint8_t count;
-	uint8_t pending; /* a bit for each part */
+	struct request *next; /* among the spare ones, or in line */
+	unsigned int pending; /* a bit for each part */
+	int count;
 	bool is_in_line;
+	enum request_kind kind;
+	/* One that has failed stays so, and is never used again. */
+	enum nccl_result result;
 	int sizes[GROUP_MAX];
 	struct part {
 		_Atomic(struct weft_request *) handle; /* stale once the part has finished */
@@ -60,8 +61,8 @@ static inline enum nccl_result request_take(struct requests *requests, enum requ
 
 	if (request) {
 		requests->spare = request->next;
-		request->kind = (uint8_t)kind;
-		request->count = (uint8_t)count;
+		request->kind = kind;
+		request->count = count;
 	}
 	*taken = request;
 	return result;

@@ -121,38 +121,20 @@ static inline struct weft_request *handle_of(struct request *request, size_t par
 	return atomic_load_explicit(&request->parts[part].handle, memory_order_relaxed);
 }
 
-static void poll_group(struct request *request)
+static __attribute__((noinline)) void poll_group(struct request *request)
 {
 	struct weft_request *handles[GROUP_MAX];
 	struct weft_status statuses[GROUP_MAX];
 	size_t parts[GROUP_MAX];
 	int finished;
 
-	for (size_t i = 0; i < request->count; i++)
+	for (int i = 0; i < request->count; i++)
 		handles[i] = request->pending >> i & 1 ? handle_of(request, i) : NULL;
-	finished = weft_testsome(request->count, handles, parts, statuses);
+	finished = weft_testsome((size_t)request->count, handles, parts, statuses);
 	if (finished < 0)
 		request_fail_with(request, finished);
 	for (int i = 0; i < finished; i++)
 		finish_part(request, parts[i], &statuses[i]);
-}
-
-static inline void poll_parts(struct request *request)
-{
-	struct weft_request *handle = handle_of(request, 0);
-	struct weft_status status;
-	int rc;
-
-	if (request->pending != 1) {
-		if (request->pending)
-			poll_group(request);
-		return;
-	}
-	rc = weft_test(&handle, &status);
-	if (!handle)
-		finish_part(request, 0, &status);
-	else if (rc < 0) /* the handle was refused, as it is in a child of fork() */
-		request_fail_with(request, rc);
 }
 
 /* Receives are reported in the order posted, though a later one's buffers may fill sooner. */
@@ -163,7 +145,8 @@ static inline bool leave_line(struct request *receive)
 	while (receive->is_in_line) {
 		struct request *oldest = requests->oldest;
 
-		poll_parts(oldest);
+		if (oldest->pending)
+			poll_group(oldest);
 		if (oldest->pending && !oldest->result)
 			return false;
 		requests->oldest = oldest->next;
@@ -172,18 +155,50 @@ static inline bool leave_line(struct request *receive)
 	return true;
 }
 
+static __attribute__((noinline)) enum nccl_result test_any(struct request *request, int *done,
+							   int *sizes)
+{
+	if (request->pending)
+		poll_group(request);
+	if (request->result || request->pending || !leave_line(request))
+		return request->result;
+	for (int i = 0; sizes && i < request->count; i++)
+		sizes[i] = request->sizes[i];
+	request_give_back(request);
+	*done = 1;
+	return NCCL_SUCCESS;
+}
+
+/* NCCL spins here, nearly always on a send or on the oldest receive, of one buffer. */
 enum nccl_result transfer_test(void *request, int *done, int *sizes)
 {
 	struct request *tested = request;
+	struct weft_request *handle;
+	struct weft_status status;
+	int rc;
 
 	*done = 0;
 	if (!tested)
 		return refuse(NCCL_INVALID_ARGUMENT, "a NULL request cannot be tested");
-	poll_parts(tested);
-	if (tested->result || tested->pending || !leave_line(tested))
-		return tested->result;
-	for (int i = 0; sizes && i < tested->count; i++)
-		sizes[i] = tested->sizes[i];
+	if (!tested->pending || tested->count > 1 ||
+	    (tested->is_in_line && tested->owner->oldest != tested))
+		return test_any(tested, done, sizes);
+	handle = handle_of(tested, 0);
+	rc = weft_test(&handle, &status);
+	if (rc == 0)
+		return NCCL_SUCCESS;
+	if (rc < 0) {
+		/* If weft has refused the handle itself, the next poll says so again. */
+		if (!handle)
+			finish_part(tested, 0, &status);
+		return test_any(tested, done, sizes);
+	}
+	if (sizes)
+		*sizes = (int)status.length;
+	if (tested->is_in_line)
+		tested->owner->oldest = tested->next;
+	tested->is_in_line = false;
+	tested->pending = 0;
 	request_give_back(tested);
 	*done = 1;
 	return NCCL_SUCCESS;

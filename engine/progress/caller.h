@@ -24,14 +24,17 @@ struct caller {
 	uint64_t leases;	/* a bit for each lane that it may still own */
 	bool crowded;		/* its last yield let another thread run */
 
-	/* Where its last plain post went. `conn` holds while `handle` is live, under `lane`. */
+	/*
+	 * Where its last plain send went, and its last plain receive: in a ring the two differ.
+	 * `conn` holds while `handle` is live, under `lane`.
+	 */
 	struct destination {
 		uint64_t handle;
 		int peer;
 		struct handle_slot *slot;
 		struct lane *lane;
 		struct conn *conn;
-	} last;
+	} last[2];
 
 	struct caller *next_free, *next_made;
 };

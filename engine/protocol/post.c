@@ -164,7 +164,8 @@ static int post_to_inbox(uint64_t handle, enum handle_kind kind, struct lane *la
 	return rc;
 }
 
-NOINLINE bool post_find_destination(struct caller *self, uint64_t handle, int peer)
+NOINLINE bool post_find_destination(struct caller *self, uint64_t handle, int peer,
+				    struct destination *found)
 {
 	struct handle_slot *slot = handle_find(handle, handle_kind(handle));
 	struct lane *lane = slot ? atomic_load_explicit(&slot->lane, memory_order_acquire) : NULL;
@@ -180,7 +181,7 @@ NOINLINE bool post_find_destination(struct caller *self, uint64_t handle, int pe
 	if (!inside)
 		lease_leave(self);
 	if (conn)
-		self->last = (struct destination){ handle, peer, slot, lane, conn };
+		*found = (struct destination){ handle, peer, slot, lane, conn };
 	return conn != NULL;
 }
 

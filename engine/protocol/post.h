@@ -35,8 +35,9 @@ static ALWAYS_INLINE bool post_is_large(struct lane *lane, uint64_t length)
 	       atomic_load_explicit(&lane->own_cpu, memory_order_relaxed);
 }
 
-/* Sets `self->last`. Returns false unless the thread owns the lane, and the connection exists. */
-bool post_find_destination(struct caller *self, uint64_t handle, int peer);
+/* Returns false unless the thread owns the lane, and the connection exists. */
+bool post_find_destination(struct caller *self, uint64_t handle, int peer,
+			   struct destination *found);
 
 /* Returns the request's handle, or 0 if the send has to be refused. */
 static ALWAYS_INLINE uint64_t post_plain_on(struct caller *self, struct lane *lane,
@@ -84,21 +85,22 @@ static ALWAYS_INLINE uint64_t post_plain(struct caller *self, uint64_t target,
 					 enum handle_kind kind, enum operation operation, int peer,
 					 uint64_t tag, const void *base, uint64_t length)
 {
+	struct destination *last = &self->last[operation == OP_RECEIVE];
 	struct lane *inside = caller_lane(self), *lane;
 	uint64_t handle = 0;
 
 	if (unlikely(handle_kind(target) != kind))
 		return 0;
-	if (unlikely(self->last.handle != target || self->last.peer != peer) &&
-	    !post_find_destination(self, target, peer))
+	if (unlikely(last->handle != target || last->peer != peer) &&
+	    !post_find_destination(self, target, peer, last))
 		return 0;
-	lane = self->last.lane;
+	lane = last->lane;
 	if (unlikely(inside ? inside != lane : !lease_enter(self, lane)))
 		return 0;
 	/* While the handle is live and this thread holds the lane, closing has not begun. */
-	if (likely(handle_is_live(self->last.slot, target) && inbox_is_empty(&lane->inbox) &&
+	if (likely(handle_is_live(last->slot, target) && inbox_is_empty(&lane->inbox) &&
 		   (inside || !atomic_load_explicit(&lane->service_due, memory_order_relaxed))))
-		handle = post_plain_on(self, lane, self->last.conn, operation, tag, base, length);
+		handle = post_plain_on(self, lane, last->conn, operation, tag, base, length);
 	if (likely(!inside))
 		post_leave(self, lane, post_is_large(lane, length));
 	return handle;
