@@ -2,9 +2,6 @@
 #include "test/verbs/fabric.h"
 
 #include <arpa/inet.h>
-#include <linux/if_ether.h>
-#include <linux/if_packet.h>
-#include <net/if.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/udp.h>
@@ -19,19 +16,6 @@ struct headers {
 	int traffic_class;
 	uint16_t source_port;
 };
-
-static int tap(const char *netdev)
-{
-	struct sockaddr_ll address = { .sll_family = AF_PACKET,
-				       .sll_protocol = htons(ETH_P_ALL),
-				       .sll_ifindex = (int)if_nametoindex(netdev) };
-	int fd = socket(AF_PACKET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-
-	CHECK(fd >= 0);
-	CHECK_OK(setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &(int){ 64 * MIB }, sizeof(int)));
-	CHECK_OK(bind(fd, (struct sockaddr *)&address, sizeof(address)));
-	return fd;
-}
 
 static bool is_roce(int protocol, const struct udphdr *udp)
 {
@@ -74,7 +58,7 @@ static void check_wire(struct route route, struct headers expected)
 	const size_t length = 5 * KIB;
 	struct pool pool = pool_new(route.engine, ORDINARY, length);
 	struct weft_key key = expose(&pool);
-	int fd = tap(netdev_of(my_rank, 0)), packets = 0;
+	int fd = open_tap(netdev_of(my_rank, 0)), packets = 0;
 
 	barrier();
 	CHECK(round_trips(&route, length, &key, 0, my_rank));
@@ -169,7 +153,7 @@ static struct spread spread_of_a_transfer(const char *settings)
 
 	barrier();
 	conn = connect_pair(engine);
-	fd = tap(netdev_of(my_rank, 0));
+	fd = open_tap(netdev_of(my_rank, 0));
 	barrier();
 	for (int i = 0; i < 4; i++)
 		CHECK(my_rank == 0 ? sends(conn, LARGE, i) : receives(conn, LARGE, i));

@@ -1,9 +1,15 @@
 #include "test/verbs/fabric.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <linux/capability.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <net/if.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #define REMEDIES "/run/weft-remedies"
@@ -224,4 +230,49 @@ const char *why_unopenable(const char *settings)
 
 	CHECK_EQ(try_open_engine(settings, &engine), -ENODEV);
 	return text("%s", weft_last_error());
+}
+
+int open_tap(const char *netdev)
+{
+	struct sockaddr_ll address = { .sll_family = AF_PACKET,
+				       .sll_protocol = htons(ETH_P_ALL),
+				       .sll_ifindex = (int)if_nametoindex(netdev) };
+	int fd = socket(AF_PACKET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	CHECK(fd >= 0 && address.sll_ifindex != 0);
+	/* Refused in a user namespace, where cases send little. */
+	setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &(int){ 64 * MIB }, sizeof(int));
+	CHECK_OK(bind(fd, (struct sockaddr *)&address, sizeof(address)));
+	return fd;
+}
+
+void limit_locked_memory(size_t limit)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	enter_fabric();
+	CHECK_OK(syscall(SYS_capget, &header, sets));
+	sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+	CHECK_OK(syscall(SYS_capset, &header, sets));
+	set_limit(RLIMIT_MEMLOCK, limit);
+}
+
+/* The names sort against the nodes, so that a port's number cannot pass for its node's. */
+const char *const device_on[NODES] = { "west", "east" };
+const char *const nic_on[NODES] = { "0000:41:00.0", "0000:81:00.0" };
+
+void add_numa_devices(void)
+{
+	enter_fabric();
+	if (my_rank == 0 && access("/sys/class/infiniband/east", F_OK) != 0) {
+		run_in_guest("modprobe virtio_net");
+		for (int node = 0; node < NODES; node++)
+			run_in_guest(text("cd /sys/bus/pci/devices/%s/virtio*/net; set -- *; "
+					  "ip address add 10.78.0.%d/24 dev $1; ip link set $1 up; "
+					  "rdma link add %s type rxe netdev $1",
+					  nic_on[node], node + 1, device_on[node]));
+		await_active_ports();
+	}
+	barrier();
 }

@@ -9,7 +9,8 @@
 #include "test/harness/harness.h"
 
 enum {
-	RAILS = 2 /* as in meson.build */
+	RAILS = 2, /* as in meson.build */
+	NODES = 2, /* in the guest with --numa, where CPU n is on node n */
 };
 
 /* A link that gets no answer fails after half a second. */
@@ -62,5 +63,15 @@ const char *why_unconnectable(struct weft_engine *engine);
 
 /* Returns the error text of an engine that must fail to open with -ENODEV. */
 const char *why_unopenable(const char *settings);
+
+/* A socket that reads the packets of an interface, without their link's headers. */
+int open_tap(const char *netdev);
+
+/* Capabilities belong to a thread, so this comes before any other starts. */
+void limit_locked_memory(size_t limit);
+
+/* Called by every rank in the guest with --numa. Puts a device on each node's PCI NIC. */
+void add_numa_devices(void);
+extern const char *const device_on[NODES], *const nic_on[NODES];
 
 #endif

@@ -1,27 +1,12 @@
 /* An ordinary user's limit on locked memory costs speed or gives advice, and breaks nothing. */
 #include "test/verbs/fabric.h"
 
-#include <linux/capability.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #define ENOUGH_FOR_A_LANE (48 * MIB)
 #define TOO_MUCH (2 * ENOUGH_FOR_A_LANE)
 #define TOO_LITTLE (64 * KIB)
 #define REMEDY "ulimit -l"
-
-/* Capabilities belong to a thread, so this comes before the engine starts its own. */
-static void limit_locked_memory(size_t limit)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-
-	enter_fabric();
-	CHECK_OK(syscall(SYS_capget, &header, sets));
-	sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
-	CHECK_OK(syscall(SYS_capset, &header, sets));
-	set_limit(RLIMIT_MEMLOCK, limit);
-}
 
 static uint8_t *map_too_much(void)
 {

@@ -2,28 +2,8 @@
 #include "test/verbs/fabric.h"
 
 enum {
-	NODES = 2, /* CPU n is on node n */
 	SHORT_MESSAGES = 50,
 };
-
-/* The names sort against the nodes, so that a port's number cannot pass for its node's. */
-static const char *const device_on[NODES] = { "west", "east" };
-static const char *const nic_on[NODES] = { "0000:41:00.0", "0000:81:00.0" };
-
-static void add_devices(void)
-{
-	enter_fabric();
-	if (my_rank == 0 && access("/sys/class/infiniband/east", F_OK) != 0) {
-		run_in_guest("modprobe virtio_net");
-		for (int node = 0; node < NODES; node++)
-			run_in_guest(text("cd /sys/bus/pci/devices/%s/virtio*/net; set -- *; "
-					  "ip address add 10.78.0.%d/24 dev $1; ip link set $1 up; "
-					  "rdma link add %s type rxe netdev $1",
-					  nic_on[node], node + 1, device_on[node]));
-		await_active_ports();
-	}
-	barrier();
-}
 
 static void run_on(int first_cpu, int last_cpu)
 {
@@ -67,7 +47,7 @@ static void follow_port(int node)
 {
 	struct weft_engine *engine;
 
-	add_devices();
+	add_numa_devices();
 	run_on(!node, !node);
 	run_on(0, NODES - 1);
 	/* The peer is not pinned, so that it takes no CPU from the choice. */
@@ -127,7 +107,7 @@ CASE(each_node_gets_a_lane_whose_connections_use_the_near_port, .ranks = 2)
 	struct weft_engine *engine;
 	int first_node;
 
-	add_devices();
+	add_numa_devices();
 	engine = open_engine(TWO_LANES);
 	first_node = lane_info(engine, 0).numa_node;
 	CHECK_RANGE(first_node, 0, NODES - 1);

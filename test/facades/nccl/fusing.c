@@ -92,6 +92,38 @@ NET_CASE(fusing_stops_at_128_devices, V12, .ranks = 1, .driver = "tcp")
 	CHECK(reaches_itself(&net));
 }
 
+static void check_merge_level(const char *expected)
+{
+	const char *level;
+
+	open_net();
+	level = getenv("NCCL_NET_MERGE_LEVEL");
+	CHECK_OK(strcmp(level ? level : "unset", expected));
+	CHECK_OK(strcmp(getenv("HOME"), "/nonexistent"));
+}
+
+NET_CASE(nccl_is_kept_from_fusing_devices_without_a_pci_path, V9 | V12, .ranks = 1, .driver = "tcp")
+{
+	enter_unpinned_network();
+	add_interface("eth0", "10.1.0.1/24");
+	CHECK(holds_with("NCCL_NET_MERGE_LEVEL", check_merge_level, "unset"));
+	add_interface("net1", "10.2.0.1/24");
+	CHECK(holds_with("NCCL_NET_MERGE_LEVEL", check_merge_level, "LOC"));
+	CHECK(holds_with("NCCL_NET_MERGE_LEVEL=PIX", check_merge_level, "PIX"));
+}
+
+/* VLANs have their parent's hardware address. */
+NET_CASE(fusing_counts_one_wire_once, V12, .ranks = 1, .driver = "tcp")
+{
+	enter_unpinned_network();
+	for (int i = 0; i < 2; i++) {
+		add_interface(text("eth%d", i), text("10.%d.0.1/24", i + 1));
+		run_ip(text("link set dev eth%d address 02:00:00:00:00:01", i));
+	}
+	open_net();
+	CHECK_EQ(properties_of(fuse(0, 1)).speed, properties_of(0).speed);
+}
+
 NET_CASE(merge_nics_0_refuses_to_fuse, V12, .ranks = 1, .driver = "tcp")
 {
 	int index;

@@ -4,9 +4,7 @@
 #include "test/facades/nccl/host/wire.h"
 #include "test/verbs/fabric.h"
 
-#include <linux/capability.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 static int rail_device(int rail)
 {
@@ -68,6 +66,15 @@ NET_CASE(verbs_devices_follow_ib_hca_and_ib_disable, V12, .ranks = 1, .driver = 
 		CHECK(lists(choices[i][0], choices[i][1]));
 }
 
+NET_CASE(verbs_ports_that_lack_the_gid_are_left_out_after_a_warning, V12, .ranks = 1,
+	 .driver = "verbs")
+{
+	set_variables("WEFT_ENGINE_LOG NCCL_IB_GID_INDEX=9");
+	open_net();
+	check_devices("lo");
+	CHECK(has_warned_of("has no GID 9"));
+}
+
 NET_CASE(verbs_traffic_keeps_to_its_rail_or_stripes_over_fused_ones, V12, .ranks = 2,
 	 .driver = "verbs")
 {
@@ -101,7 +108,7 @@ NET_CASE(verbs_ports_that_cannot_meet_use_tcp_after_a_warning, V12, .ranks = 2, 
 	comm = pair_up_fully(&net);
 	CHECK(carries(comm, LARGE));
 	CHECK(has_informed_of("over tcp"));
-	CHECK(my_rank == RECEIVER || has_warned_of(device_of(my_rank, 0)));
+	CHECK(has_warned_of(text("uses tcp and not %s", device_of(my_rank, 0))));
 	part(comm, &net);
 }
 
@@ -140,18 +147,6 @@ NET_CASE(verbs_placement_is_ordered_over_fused_rails, V12, .ranks = 2, .driver =
 	comm = pair_up_fully(&net);
 	check_rails(comm, true, true);
 	check_landing(comm, (struct landing){ .size = 4 * MIB + 5 * UNIT_BYTES, .stride = 64 });
-}
-
-/* Capabilities belong to a thread, so this comes before any other starts. */
-static void limit_locked_memory(size_t limit)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-
-	CHECK_OK(syscall(SYS_capget, &header, sets));
-	sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
-	CHECK_OK(syscall(SYS_capset, &header, sets));
-	set_limit(RLIMIT_MEMLOCK, limit);
 }
 
 NET_CASE(verbs_works_under_a_low_memlock_limit_after_a_warning, V12, .ranks = 2, .driver = "verbs")

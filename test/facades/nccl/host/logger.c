@@ -52,25 +52,30 @@ int count_warnings(void)
 	return count;
 }
 
-static bool has_logged(int level, const char *part)
+static int count_logged(int level, const char *part)
 {
-	bool found = false;
+	int found = 0;
 
 	pthread_mutex_lock(&lock);
 	for (size_t i = 0; i < line_count && i < LINES_KEPT; i++)
-		found |= lines[i].level == level && strstr(lines[i].text, part);
+		found += lines[i].level == level && strstr(lines[i].text, part);
 	pthread_mutex_unlock(&lock);
 	return found;
 }
 
 bool has_warned_of(const char *part)
 {
-	return has_logged(WARN, part);
+	return count_logged(WARN, part) > 0;
 }
 
 bool has_informed_of(const char *part)
 {
-	return has_logged(INFO, part);
+	return count_informed_of(part) > 0;
+}
+
+int count_informed_of(const char *part)
+{
+	return count_logged(INFO, part);
 }
 
 void forget_lines(void)

@@ -12,6 +12,7 @@ PRINTF_LIKE(5) logger_function keep_line;
 int count_warnings(void);
 bool has_warned_of(const char *part);
 bool has_informed_of(const char *part);
+int count_informed_of(const char *part);
 void forget_lines(void);
 
 #endif

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
-#include <net/if.h>
 #include <netinet/ip.h>
 #include <sys/mount.h>
 
@@ -88,18 +87,6 @@ void check_paths(void *comm, const char *const interfaces[2], bool uses_first, b
 			CHECK(sent > (int64_t)(STRIPED / 8));
 	}
 	barrier();
-}
-
-static int open_tap(const char *interface)
-{
-	struct sockaddr_ll address = { .sll_family = AF_PACKET,
-				       .sll_protocol = htons(ETH_P_ALL),
-				       .sll_ifindex = (int)if_nametoindex(interface) };
-	int fd = socket(AF_PACKET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-
-	CHECK(fd >= 0 && address.sll_ifindex != 0);
-	CHECK_OK(bind(fd, (struct sockaddr *)&address, sizeof(address)));
-	return fd;
 }
 
 /* Over verbs, tcp carries only the set-up. */
