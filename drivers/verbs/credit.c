@@ -19,6 +19,12 @@ static void set_borrower(struct verbs_credit *credit, struct verbs_lender *lende
 	credit->is_borrower = is_borrower;
 }
 
+static void want_more(struct verbs_credit *credit, struct verbs_lender *lender)
+{
+	credit->is_wanted = true;
+	set_borrower(credit, lender, true);
+}
+
 /* Returns the credits to give: what was used, with the window moved toward the link's share. */
 static unsigned int settle(struct verbs_credit *credit, struct verbs_lender *lender)
 {
@@ -43,8 +49,12 @@ static unsigned int settle(struct verbs_credit *credit, struct verbs_lender *len
 uint32_t verbs_credit_spend(struct verbs_credit *credit, struct verbs_lender *lender,
 			    bool has_records)
 {
-	uint32_t immediate = settle(credit, lender) | credit->surrendered << SURRENDERED_SHIFT;
+	uint32_t immediate;
 
+	/* With no traffic to carry the credits, a wider window needs fewer bare packets. */
+	if (!has_records && verbs_credit_is_low(credit))
+		want_more(credit, lender);
+	immediate = settle(credit, lender) | credit->surrendered << SURRENDERED_SHIFT;
 	credit->surrendered = 0;
 	if (has_records && !--credit->available) {
 		credit->ran_out = true;
@@ -69,10 +79,8 @@ bool verbs_credit_take(struct verbs_credit *credit, struct verbs_lender *lender,
 		set_window(credit, lender, credit->window - repaid);
 		credit->owed += surrendered - repaid;
 	}
-	if (unlikely(immediate & CREDITS_WANTED)) {
-		credit->is_wanted = true;
-		set_borrower(credit, lender, true);
-	}
+	if (unlikely(immediate & CREDITS_WANTED))
+		want_more(credit, lender);
 	return true;
 }
 
@@ -83,6 +91,11 @@ void verbs_credit_trim(struct verbs_credit *credit, struct verbs_lender *lender)
 		credit->available = WINDOW_MIN;
 	}
 	credit->ran_out = false;
+	/* The peer has nothing to surrender and none is due: only this side can end the loan. */
+	if (credit->window - credit->owed <= WINDOW_MIN && !verbs_credit_is_low(credit)) {
+		credit->owed -= credit->window - WINDOW_MIN;
+		set_window(credit, lender, WINDOW_MIN);
+	}
 	if (credit->window == WINDOW_MIN && !credit->is_wanted)
 		set_borrower(credit, lender, false);
 }

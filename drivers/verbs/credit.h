@@ -1,7 +1,8 @@
 /*
  * Credits keep senders within the shared receive queue. Every link has a small window of its own.
- * One that uses it up borrows more, from the half of the queue that is set aside for that, and
- * hands the loan back once it has gone quiet. Borrowers get equal shares.
+ * One that uses it up, or that carries nothing the other way, borrows more, from the half of the
+ * queue that is set aside for that, and hands the loan back once it has gone quiet. Borrowers get
+ * equal shares.
  */
 #ifndef DRIVERS_VERBS_CREDIT_H
 #define DRIVERS_VERBS_CREDIT_H
@@ -46,10 +47,15 @@ bool verbs_credit_take(struct verbs_credit *credit, struct verbs_lender *lender,
 void verbs_credit_trim(struct verbs_credit *credit, struct verbs_lender *lender);
 void verbs_credit_close(struct verbs_credit *credit, struct verbs_lender *lender);
 
+static inline bool verbs_credit_is_low(const struct verbs_credit *credit)
+{
+	return 2 * credit->owed > credit->window;
+}
+
 /* Whether the peer should hear now, even if no packet is going its way. */
 static inline bool verbs_credit_is_due(const struct verbs_credit *credit)
 {
-	return credit->is_wanted || credit->surrendered || 2 * credit->owed > credit->window;
+	return credit->is_wanted || credit->surrendered || verbs_credit_is_low(credit);
 }
 
 #endif

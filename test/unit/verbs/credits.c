@@ -149,6 +149,37 @@ static void a_quiet_sender_hands_its_loan_back(void **state)
 	assert_int_equal(lender.borrowers, 0);
 }
 
+/* Sends one packet at a time, so never runs out. Returns how many bare packets came back. */
+static unsigned int trickle(struct sender *sender, unsigned int count)
+{
+	unsigned int first = sender->back.first;
+
+	for (; count; count--) {
+		send_up_to(sender, 1);
+		settle(sender);
+	}
+	return sender->back.first - first;
+}
+
+static void a_one_way_trickle_needs_few_bare_packets(void **state)
+{
+	trickle(&senders[0], WINDOW_MAX);
+	assert_in_range(trickle(&senders[0], 10 * WINDOW_MAX), 10, 20);
+}
+
+static void a_trickle_that_stops_hands_its_loan_back(void **state)
+{
+	for (unsigned int count = 1; count <= 2 * WINDOW_MAX; count++) {
+		trickle(&senders[0], count);
+		for (int i = 0; i < 4; i++) {
+			trim(&senders[0]);
+			settle(&senders[0]);
+		}
+		assert_int_equal(lender.lent, 0);
+		assert_int_equal(lender.borrowers, 0);
+	}
+}
+
 static void a_peer_that_cheats_is_noticed(void **state)
 {
 	struct verbs_credit *credit = &senders[0].far;
@@ -169,6 +200,8 @@ int main(void)
 		cmocka_unit_test_setup(a_lone_sender_gets_the_whole_window, start_afresh),
 		cmocka_unit_test_setup(latecomers_get_an_equal_share, start_afresh),
 		cmocka_unit_test_setup(a_quiet_sender_hands_its_loan_back, start_afresh),
+		cmocka_unit_test_setup(a_one_way_trickle_needs_few_bare_packets, start_afresh),
+		cmocka_unit_test_setup(a_trickle_that_stops_hands_its_loan_back, start_afresh),
 		cmocka_unit_test_setup(a_peer_that_cheats_is_noticed, start_afresh),
 	};
 
