@@ -135,8 +135,10 @@ compare_one_sided() {
 }
 
 # compare_nccl DRIVER ROUNDS
+# The gaps are a few percent, less than a shared machine drifts in a second: so many short turns.
 compare_nccl() {
-	compare "$@" "the NCCL plugin" "${nccl_comparison[@]}"
+	BENCH_SECONDS=${BENCH_SECONDS:-0.04} \
+		compare "$1" $((20 * $2)) "the NCCL plugin" "${nccl_comparison[@]}"
 }
 
 # aim_at_verbs ROUNDS "PORT,PORT" GID_INDEX
