@@ -45,6 +45,8 @@ static void check_spans(const struct buffer *buffer, uint64_t offset, uint64_t l
 static void ranges_land_where_the_list_says(void **state)
 {
 	static char source[ARENA], expected[ARENA], gathered[ARENA];
+	static struct endpoint endpoint;
+	struct request receive = { .operation = OP_RECEIVE, .endpoint = &endpoint };
 	struct buffer buffer = { 0 };
 
 	for (int round = 0; round < ROUNDS; round++) {
@@ -57,8 +59,9 @@ static void ranges_land_where_the_list_says(void **state)
 			source[i] = (char)random_below(256);
 			expected[byte_at[offset + i] - arena] = source[i];
 		}
-		payload_write(&(struct request){ .operation = OP_RECEIVE, .buffer = buffer },
-			      offset, source, length);
+		endpoint.is_ordered = round % 2;
+		receive.buffer = buffer;
+		payload_write(&receive, offset, source, length);
 		assert_memory_equal(arena, expected, ARENA);
 
 		buffer_read(&buffer, gathered);
