@@ -63,8 +63,8 @@ def every_header_is_installed_and_stands_alone(compiler_and_language):
 
 @case()
 def benchmark_adapter_needs_only_pkg_config():
-    sources = (f"test/bench/{name}.c" for name in ("workloads", "measure", "peer_weft"))
-    program = build_with_pkg_config(*sources)
+    names = ("workloads", "messages", "measure", "pair", "on_weft", "peer_weft")
+    program = build_with_pkg_config(*(f"test/bench/{name}.c" for name in names))
     assert "libweft.so" in Process("readelf", "--dynamic", program).finish().stdout
 
 

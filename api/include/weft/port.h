@@ -22,6 +22,10 @@ struct weft_port_info {
 	int32_t numa_node; /**< or -1 */
 	uint32_t mtu;
 	uint32_t megabits_per_second;
+	uint64_t guid;	 /**< its device's node GUID */
+	uint32_t number; /**< among its device's ports, from 1 */
+	uint32_t reserved;
+	char pci_path[256]; /**< in /sys/devices, ending in the PCI address; or empty */
 
 	uint64_t frames_sent;  /**< short messages, pieces of copied ones, and the protocol's own */
 	uint64_t packets_sent; /**< send work requests; the frames of a burst share them */
@@ -38,11 +42,6 @@ struct weft_port_info {
 	uint64_t transfer_registrations; /**< unregistered buffers, registered for one transfer */
 	uint64_t queue_pair_renewals;	 /**< after a stale key, or a transfer that was cut short */
 	uint64_t failed_links;
-
-	uint64_t guid;	 /**< its device's node GUID */
-	uint32_t number; /**< among its device's ports, from 1 */
-	uint32_t reserved;
-	char pci_path[256]; /**< in /sys/devices, ending in the PCI address; or empty */
 };
 #define WEFT_PORT_INFO_INIT WEFT_OPTIONS_INIT(weft_port_info)
 
