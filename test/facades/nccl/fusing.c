@@ -94,12 +94,13 @@ NET_CASE(fusing_stops_at_128_devices, V12, .ranks = 1, .driver = "tcp")
 
 static void check_merge_level(const char *expected)
 {
-	const char *level;
+	const char *level, *home;
 
 	open_net();
 	level = getenv("NCCL_NET_MERGE_LEVEL");
 	CHECK_OK(strcmp(level ? level : "unset", expected));
-	CHECK_OK(strcmp(getenv("HOME"), "/nonexistent"));
+	home = getenv("HOME");
+	CHECK_OK(strcmp(home ? home : "unset", "/nonexistent"));
 }
 
 NET_CASE(nccl_is_kept_from_fusing_devices_without_a_pci_path, V9 | V12, .ranks = 1, .driver = "tcp")
