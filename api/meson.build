@@ -21,8 +21,9 @@ api_sources = files(
   'raw/one_sided.c',
 )
 
+version_flag = '-DWEFT_VERSION="@0@"'.format(meson.project_version())
 whole_library = static_library('weft-whole', engine_sources, driver_sources, api_sources,
-  c_args: ['-DWEFT_VERSION="@0@"'.format(meson.project_version())] + driver_flags,
+  c_args: [version_flag] + driver_flags,
   include_directories: public_include,
   dependencies: [base] + driver_dependencies,
   gnu_symbol_visibility: 'hidden',
@@ -46,6 +47,18 @@ libweft = shared_library('weft',
   install: true,
 )
 weft = declare_dependency(link_with: libweft, include_directories: public_include)
+
+# libweft looks for it in its own folder. EAL's threads never end, so neither is it unloaded.
+if dpdk.found()
+  shared_module('weft-dpdk', dpdk_module_sources,
+    c_args: version_flag,
+    include_directories: root_include,
+    dependencies: dpdk,
+    gnu_symbol_visibility: 'hidden',
+    link_args: '-Wl,-z,nodelete',
+    install: true,
+  )
+endif
 
 install_subdir('include/weft', install_dir: get_option('includedir'))
 import('pkgconfig').generate(

@@ -1,2 +1,3 @@
-# Only an example: files under /etc belong to the operator.
-install_data('weft.conf', install_dir: get_option('datadir') / 'weft')
+# Only examples: files under /etc belong to the operator.
+install_data('weft.conf', 'dpdk-memif-client.conf', 'dpdk-memif-server.conf',
+  install_dir: get_option('datadir') / 'weft')

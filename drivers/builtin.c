@@ -1,3 +1,4 @@
+#include "drivers/dpdk/dpdk.h"
 #include "drivers/shm/shm.h"
 #include "drivers/tcp/tcp.h"
 #include "drivers/verbs/verbs.h"
@@ -7,6 +8,8 @@ const struct driver *const builtin_drivers[] = {
 #ifdef HAVE_VERBS
 	&verbs_driver,
 #endif
-	&tcp_driver,
-	NULL,
+#ifdef HAVE_DPDK
+	&dpdk_driver,
+#endif
+	&tcp_driver,   NULL,
 };

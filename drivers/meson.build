@@ -49,3 +49,42 @@ if has_verbs
   driver_dependencies += cc.find_library('dl', required: false)
 endif
 summary('verbs', has_verbs, bool_yn: true, section: 'Optional drivers')
+
+dpdk = dependency('libdpdk', version: '>= 22.11', required: get_option('dpdk'),
+  include_type: 'system')
+dpdk_transport_sources = files(
+  'dpdk/transport/carrier.c',
+  'dpdk/transport/checksum.c',
+  'dpdk/transport/congestion.c',
+  'dpdk/transport/datagram.c',
+  'dpdk/transport/neighbour.c',
+  'dpdk/transport/records.c',
+  'dpdk/transport/stream.c',
+  'dpdk/transport/stream_receive.c',
+  'dpdk/transport/stream_recover.c',
+  'dpdk/transport/stream_send.c',
+)
+# Only these include DPDK's headers. They become a module, which api/meson.build puts beside libweft.
+dpdk_module_sources = files(
+  'dpdk/ethdev/burst.c',
+  'dpdk/ethdev/eal.c',
+  'dpdk/ethdev/find.c',
+  'dpdk/ethdev/module.c',
+  'dpdk/ethdev/port.c',
+)
+if dpdk.found()
+  driver_sources += dpdk_transport_sources + files(
+    'dpdk/dpdk.c',
+    'dpdk/hub.c',
+    'dpdk/keeper.c',
+    'dpdk/library.c',
+    'dpdk/link.c',
+    'dpdk/parley.c',
+    'dpdk/port.c',
+    'dpdk/queue.c',
+    'dpdk/trial.c',
+  )
+  driver_flags += '-DHAVE_DPDK'
+  driver_dependencies += cc.find_library('dl', required: false)
+endif
+summary('dpdk', dpdk.found(), bool_yn: true, section: 'Optional drivers')

@@ -61,6 +61,11 @@ struct link {
 	const char *problem; /* what its device has reported, or empty */
 };
 
+/* As in weft_peer_info. */
+struct link_gauges {
+	uint64_t retransmissions, window_bytes, round_trip;
+};
+
 /* What two drivers tell each other in the handshake. The peer's is untrusted. */
 struct driver_blob {
 	size_t length;
@@ -109,6 +114,8 @@ struct driver {
 	void (*disarm)(struct link *link, bool fd_ready);
 	/* Optional. Called now and then, to give back memory that has gone unused. */
 	void (*trim)(struct link *link);
+	/* Optional, where the driver itself recovers from loss. */
+	void (*gauge)(struct link *link, struct link_gauges *gauges);
 	void (*close)(struct link *link);
 
 	/*

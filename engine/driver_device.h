@@ -20,7 +20,7 @@ struct lane;
 /* One engine's ports. The driver embeds it. */
 struct fabric {
 	const struct driver *driver;
-	int event_fd; /* readable when take_events() has work */
+	int event_fd; /* readable when take_events() has work; -1 if it has no such function */
 	unsigned int port_count;
 };
 
@@ -40,6 +40,16 @@ enum port_counter {
 	COUNT_REGISTRATIONS,
 	COUNT_RENEWALS,
 	COUNT_FAILED_LINKS,
+	COUNT_RETRANSMISSIONS,
+	COUNT_TAIL_PROBES,
+	COUNT_DUPLICATES,
+	COUNT_HANDOFFS,
+	COUNT_BUFFER_SHORTAGES,
+	COUNT_DROPS_MALFORMED,
+	COUNT_DROPS_FOREIGN,
+	COUNT_DROPS_NO_ROOM,
+	COUNT_DROPS_IN_DEVICE,
+	COUNT_DROPS_INJECTED,
 	PORT_COUNTERS,
 };
 

@@ -134,13 +134,6 @@ static void choose_nodes(const struct setup *setup, int nodes[LANES_MAX])
 		nodes[i] = nodes[i - count];
 }
 
-static unsigned int lanes_wanted(const struct settings *settings)
-{
-	if (settings->engine.threads)
-		return (unsigned int)settings->engine.threads;
-	return settings->engine.cpus.mode == CPUS_LISTED ? settings->engine.cpus.count : 1;
-}
-
 static int plan_threads(const struct setup *setup, unsigned int count, struct placement *plan)
 {
 	const struct settings *settings = setup->settings;
@@ -160,7 +153,7 @@ static int plan_threads(const struct setup *setup, unsigned int count, struct pl
 
 static int start_lanes(struct engine *engine)
 {
-	unsigned int count = lanes_wanted(&engine->settings);
+	unsigned int count = settings_lanes(&engine->settings);
 	struct placement plan[LANES_MAX];
 	int rc = plan_threads(&engine->setup, count, plan);
 

@@ -3,7 +3,7 @@
 
 build_packages=(
 	build-essential meson ninja-build pkg-config python3
-	libhwloc-dev libibverbs-dev libinih-dev libjansson-dev libsodium-dev liburcu-dev
+	libdpdk-dev libhwloc-dev libibverbs-dev libinih-dev libjansson-dev libsodium-dev liburcu-dev
 )
 test_packages=(libcmocka-dev iproute2 nftables)
 
@@ -73,7 +73,7 @@ install_for_tests() {
 configure_tests() {
 	local cuda=(-Dcuda=disabled)
 	[[ -z ${cuda_root:-} ]] || cuda=(-Dcuda=enabled "-Dcudadir=$cuda_root")
-	configure "$1" -Dtests=true -Dverbs=enabled "${cuda[@]}" "${@:2}"
+	configure "$1" -Dtests=true -Dverbs=enabled -Ddpdk=enabled "${cuda[@]}" "${@:2}"
 }
 
 # configure DIRECTORY [OPTION]...

@@ -240,7 +240,10 @@ int peer_describe(const void *target, enum handle_kind kind, int peer, struct we
 					.one_sided_served = snapshot.counters.one_sided_served,
 					.one_sided_refused = snapshot.counters.one_sided_refused,
 					.one_sided_native = snapshot.counters.one_sided_native,
-					.rdma_read_bytes = snapshot.counters.rdma_read_bytes };
+					.rdma_read_bytes = snapshot.counters.rdma_read_bytes,
+					.retransmissions = snapshot.gauges.retransmissions,
+					.window_bytes = snapshot.gauges.window_bytes,
+					.round_trip_ns = snapshot.gauges.round_trip };
 	snprintf(ours.driver, sizeof(ours.driver), "%s", snapshot.driver);
 	snprintf(ours.port, sizeof(ours.port), "%s", snapshot.port);
 	snprintf(ours.address, sizeof(ours.address), "%s", snapshot.address);

@@ -28,7 +28,8 @@ static int speed_of(uint32_t megabits_per_second)
 static void describe_port(struct device *device, const struct weft_port_info *port)
 {
 	/* NCCL_NET_FORCE_MERGE and topology files know a first port by its device's name. */
-	int name_length = (int)(port->number == 1 ? strcspn(port->name, ":") : strlen(port->name));
+	const char *suffix = strrchr(port->name, ':');
+	int name_length = (int)strlen(port->name) - (suffix && strcmp(suffix, ":1") == 0 ? 2 : 0);
 
 	*device = (struct device){
 		.medium = strcmp(port->fabric, "InfiniBand") == 0 ? MEDIUM_INFINIBAND
@@ -145,7 +146,7 @@ static int survey_interfaces(struct weft_engine *engine, const struct policy *po
 	return rc == 0 || (rc == -ENOENT && count) ? count : rc;
 }
 
-/* Beside RDMA ports, an interface would only tempt NCCL onto the management network. */
+/* Beside the engine's own ports, an interface would only tempt NCCL onto the management network. */
 int survey(struct weft_engine *engine, const struct policy *policy,
 	   struct device found[PHYSICAL_DEVICES_MAX])
 {

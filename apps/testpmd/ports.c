@@ -24,6 +24,16 @@ const struct port_counter port_counters[PORT_COUNTERS] = {
 	{ FIELD(credit_stalls), .label = "Credit-stalls:" },
 	{ FIELD(queue_pair_renewals), .label = "QP-renewals:" },
 	{ FIELD(failed_links), .label = "Failed-links:" },
+	{ FIELD(retransmissions), .label = "Retransmits:" },
+	{ FIELD(tail_probes), .label = "Tail-probes:" },
+	{ FIELD(duplicates), .label = "Duplicates:" },
+	{ FIELD(handoffs), .label = "Hand-offs:" },
+	{ FIELD(buffer_shortages), .label = "No-mbuf:" },
+	{ FIELD(dropped_malformed), .label = "Drop-bad:" },
+	{ FIELD(dropped_foreign), .label = "Drop-foreign:" },
+	{ FIELD(dropped_no_room), .label = "Drop-no-room:" },
+	{ FIELD(dropped_in_device), .label = "Drop-device:" },
+	{ FIELD(dropped_injected), .label = "Drop-injected:" },
 };
 
 /* A name goes to terminals and into JSON, and may come from the peer. */

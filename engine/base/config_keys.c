@@ -82,8 +82,8 @@ static const struct config_key keys[] = {
 		.default_value = "auto",
 		.help = "Drivers that may carry data, in order of preference, out of shm, tcp, "
 			"verbs and dpdk. Those that this build lacks are logged and skipped. auto "
-			"means every driver of this build, fastest first: shm, verbs, tcp. An "
-			"entry such as !verbs leaves one out.",
+			"means every driver of this build, fastest first: shm, verbs, dpdk, tcp. "
+			"An entry such as !verbs leaves one out.",
 	},
 	{
 		FIELD(engine.peer_timeout),
@@ -338,6 +338,78 @@ static const struct config_key keys[] = {
 			"as NCCL's. device: the NIC reads messages into place. cpu: they are "
 			"copied through bounce buffers. auto is device on NVIDIA (Mellanox) NICs, "
 			"and cpu on any other.",
+	},
+	{
+		FIELD(dpdk.eal),
+		.type = &config_eal,
+		.default_value = "none",
+		.help = "Arguments for DPDK's EAL, such as -a 0000:41:00.0. Those that place "
+			"threads, such as -l, are ignored: engine.cpus does that. Where the "
+			"program has started EAL itself, only the devices named here are added.",
+	},
+	{
+		FIELD(dpdk.address),
+		.type = &config_ip_in_subnet,
+		.default_value = "none",
+		.help = "The port's IPv4 address and the length of its subnet, such as "
+			"10.0.0.1/24. Each process needs its own. Without one the driver is off.",
+	},
+	{
+		FIELD(dpdk.port),
+		.type = &config_device_name,
+		.default_value = "auto",
+		.help = "The port to drive: its name, such as 0000:41:00.0 or net_memif0, or its "
+			"number. auto takes the one device that dpdk.eal names, or else the only "
+			"port.",
+	},
+	{
+		FIELD(dpdk.mtu),
+		.type = &config_count,
+		.min = MTU_MIN,
+		.max = MTU_MAX,
+		.default_value = "1500",
+		.help = "The longest IP packet, from 576 to 16000. 9000 is faster where every "
+			"switch allows it. The smaller of the two sides' values is used.",
+	},
+	{
+		FIELD(dpdk.gateway),
+		.type = &config_ip,
+		.default_value = "none",
+		.help = "The router that leads to peers outside the subnet of dpdk.address.",
+	},
+	{
+		FIELD(dpdk.queues),
+		.type = &config_count_or_auto,
+		.min = 1,
+		.max = LANES_MAX,
+		.default_value = "auto",
+		.help = "Queue pairs on the port, from 1 to 64. auto gives each progress thread "
+			"its own as far as the device has them, but memif only one, since its two "
+			"ends must agree.",
+	},
+	{
+		FIELD(dpdk.buffers),
+		.type = &config_count,
+		.min = 1024,
+		.max = 65536,
+		.default_value = "4096",
+		.help = "Packet buffers in each queue pair's mempool, from 1024 to 65536.",
+	},
+	{
+		FIELD(dpdk.target_delay),
+		.type = &config_short_time,
+		.min = MICROSECOND,
+		.max = SECOND,
+		.default_value = "50us",
+		.help = "About how long a queue in the network the senders allow before they slow "
+			"down. Give all hosts the same value. From 1us to 1s.",
+	},
+	{
+		FIELD(dpdk.inject_loss),
+		.type = &config_share,
+		.max = MILLION / 2,
+		.default_value = "0",
+		.help = "For tests: the share of arriving packets to drop at random, up to 50%.",
 	},
 	{
 		FIELD(nccl.accept_timeout),

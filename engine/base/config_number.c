@@ -1,4 +1,4 @@
-/* Counts, sizes and times: a uint64_t between the key's `min` and `max`. */
+/* Counts, sizes, times and shares: a uint64_t between the key's `min` and `max`. */
 #include "engine/base/clock.h"
 #include "engine/base/config_keys.h"
 
@@ -45,6 +45,12 @@ static const struct unit time_units[] = {
 	{ 0 },
 };
 
+static const struct unit share_units[] = {
+	{ MILLION / 100, { "%", "percent" } },
+	{ 1, { "ppm" } },
+	{ 0 },
+};
+
 static const struct measure counts = { no_units, 1, "a whole number", "" };
 static const struct measure counts_or_auto = { no_units, 1, "auto or a whole number", "" };
 static const struct measure sizes = { size_units, 1, "a size", ", in bytes or with K, M or G" };
@@ -54,6 +60,7 @@ static const struct measure exponents = { no_units, 1, "a whole number",
 					  ", the power of 2 by which 4.096us is multiplied" };
 static const struct measure timeouts = { time_units, SECOND, "a time", ", with ms, s, m or h" };
 static const struct measure short_times = { time_units, 0, "a time", ", with ns, us, ms or s" };
+static const struct measure shares = { share_units, 0, "a share", ", with % or ppm" };
 
 static void print_measured(const struct measure *measure, uint64_t value, struct text_buffer *out)
 {
@@ -192,6 +199,11 @@ static int parse_short_time(const struct config_key *key, char *text, void *fiel
 	return parse_measured(key, &short_times, text, field);
 }
 
+static int parse_share(const struct config_key *key, char *text, void *field)
+{
+	return parse_measured(key, &shares, text, field);
+}
+
 static void print_count(const struct config_key *key, const void *field, struct text_buffer *out)
 {
 	print_measured(&counts, *(const uint64_t *)field, out);
@@ -216,6 +228,11 @@ static void print_time(const struct config_key *key, const void *field, struct t
 	print_measured(&timeouts, *(const uint64_t *)field, out);
 }
 
+static void print_share(const struct config_key *key, const void *field, struct text_buffer *out)
+{
+	print_measured(&shares, *(const uint64_t *)field, out);
+}
+
 const struct config_type config_count = { parse_count, print_count, false };
 const struct config_type config_count_or_auto = { parse_count_or_auto, print_count_or_auto, false };
 const struct config_type config_size = { parse_size, print_size, false };
@@ -224,3 +241,4 @@ const struct config_type config_size_or_auto = { parse_size_or_auto, print_size,
 const struct config_type config_exponent = { parse_exponent, print_count, false };
 const struct config_type config_timeout = { parse_timeout, print_time, false };
 const struct config_type config_short_time = { parse_short_time, print_time, false };
+const struct config_type config_share = { parse_share, print_share, false };

@@ -209,6 +209,14 @@ bool fd_drain(int fd)
 	return eventfd_read(fd, &count) == 0;
 }
 
+void fd_set_timer(int fd, uint64_t time)
+{
+	/* To the kernel, 0 means never. */
+	struct timespec when = clock_timespec(time == NEVER ? 0 : max_u64(time, 1));
+
+	timerfd_settime(fd, TFD_TIMER_ABSTIME, &(struct itimerspec){ .it_value = when }, NULL);
+}
+
 void fd_sleep(int first, int second, uint64_t deadline)
 {
 	struct pollfd fds[] = { { first, POLLIN, 0 }, { second, POLLIN, 0 } };

@@ -35,6 +35,9 @@ void fd_close(int *fd);
 void fd_signal(int fd);
 bool fd_drain(int fd);
 
+/* Makes an fd_timer() descriptor readable from `time` on, and not before. 0 means now. */
+void fd_set_timer(int fd, uint64_t time);
+
 /* Sleeps until either descriptor is readable or `deadline` passes. Negative ones are ignored. */
 void fd_sleep(int first, int second, uint64_t deadline);
 

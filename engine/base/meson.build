@@ -1,5 +1,6 @@
 base_sources = files(
   'config.c',
+  'config_dpdk.c',
   'config_file.c',
   'config_keys.c',
   'config_list.c',
@@ -7,6 +8,7 @@ base_sources = files(
   'config_text.c',
   'config_value.c',
   'copy.c',
+  'eal_options.c',
   'fd.c',
   'fence.c',
   'fifo.c',

@@ -142,6 +142,11 @@ const char *net_format_host(const union net_address *address, char text[NET_TEXT
 	return text;
 }
 
+const char *net_format_ip(uint32_t ip, char text[NET_TEXT_MAX])
+{
+	return inet_ntop(AF_INET, &(struct in_addr){ htonl(ip) }, text, NET_TEXT_MAX);
+}
+
 const char *net_format(const union net_address *address, char text[NET_TEXT_MAX])
 {
 	char host[NET_TEXT_MAX];

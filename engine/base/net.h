@@ -46,6 +46,8 @@ void net_from_socket(union net_address *address, const struct sockaddr_storage *
 /* Write "10.0.0.1" or "fd00::1", and "10.0.0.1:80" or "[fd00::1]:80". Both return `text`. */
 const char *net_format_host(const union net_address *address, char text[NET_TEXT_MAX]);
 const char *net_format(const union net_address *address, char text[NET_TEXT_MAX]);
+/* The same for an IPv4 address in host order. */
+const char *net_format_ip(uint32_t ip, char text[NET_TEXT_MAX]);
 
 /* Parses a bare numeric host, with an optional IPv6 "%scope". Never blocks. The port is 0. */
 bool net_parse_host(const char *host, union net_address *address);

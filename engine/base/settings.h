@@ -14,6 +14,11 @@ enum {
 	QUEUE_PAIRS_MAX = 8,
 	CPU_LIST_MAX = 1024,
 	HOST_NAME_BYTES = 256,
+	EAL_TEXT_BYTES = 2048,
+	DEVICE_NAME_BYTES = 64,
+	MTU_MIN = 576,
+	MTU_MAX = 16000,
+	MILLION = 1000000,
 };
 
 enum poll_mode {
@@ -51,6 +56,11 @@ struct cpu_choice {
 /* Both are 0 for "any". */
 struct port_range {
 	uint16_t first, last;
+};
+
+/* In host order. All zeroes for "none". */
+struct ip_in_subnet {
+	uint32_t ip, prefix_bits;
 };
 
 /* Times are in nanoseconds and sizes in bytes. */
@@ -97,8 +107,26 @@ struct settings {
 		enum agent ordered_placement;
 	} verbs;
 	struct {
+		char eal[EAL_TEXT_BYTES]; /* empty for "none" */
+		struct ip_in_subnet address;
+		char port[DEVICE_NAME_BYTES]; /* empty for "auto" */
+		uint64_t mtu;
+		uint32_t gateway; /* 0 for "none" */
+		uint64_t queues;  /* 0 for "auto" */
+		uint64_t buffers;
+		uint64_t target_delay;
+		uint64_t inject_loss; /* per MILLION */
+	} dpdk;
+	struct {
 		uint64_t accept_timeout;
 	} nccl;
 };
+
+static inline unsigned int settings_lanes(const struct settings *settings)
+{
+	if (settings->engine.threads)
+		return (unsigned int)settings->engine.threads;
+	return settings->engine.cpus.mode == CPUS_LISTED ? settings->engine.cpus.count : 1;
+}
 
 #endif

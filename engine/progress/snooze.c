@@ -2,8 +2,6 @@
 
 #include "engine/base/fd.h"
 
-#include <sys/timerfd.h>
-
 /* As long as look-ins can take to notice that a borrower has left. */
 #define SNOOZE_TIME (2 * LEASE_TICK)
 /* The alarm is put off this long before it would ring. */
@@ -20,13 +18,6 @@ void snooze_close(struct snooze *snooze)
 	fd_close(&snooze->alarm_fd);
 }
 
-/* This also silences it, if it has rung. */
-static void set_alarm(const struct snooze *snooze, uint64_t time)
-{
-	timerfd_settime(snooze->alarm_fd, TFD_TIMER_ABSTIME,
-			&(struct itimerspec){ .it_value = clock_timespec(time) }, NULL);
-}
-
 uint64_t snooze_report(struct snooze *snooze, uint64_t now, bool thread_snoozes)
 {
 	uint64_t gap = now - snooze->last_report;
@@ -37,7 +28,7 @@ uint64_t snooze_report(struct snooze *snooze, uint64_t now, bool thread_snoozes)
 	atomic_store_explicit(&snooze->seen, now, memory_order_relaxed);
 	if (thread_snoozes && now >= snooze->due) {
 		snooze->due = now + SNOOZE_TIME - MARGIN;
-		set_alarm(snooze, now + SNOOZE_TIME);
+		fd_set_timer(snooze->alarm_fd, now + SNOOZE_TIME);
 	}
 	return gap;
 }
@@ -54,6 +45,6 @@ bool snooze_is_in_order(const struct snooze *snooze, uint64_t seen, uint64_t now
 
 void snooze_sleep(struct snooze *snooze, int wake_fd)
 {
-	set_alarm(snooze, clock_now() + SNOOZE_TIME - MARGIN);
+	fd_set_timer(snooze->alarm_fd, clock_now() + SNOOZE_TIME - MARGIN);
 	fd_sleep(wake_fd, snooze->alarm_fd, NEVER);
 }

@@ -81,6 +81,7 @@ static int describe(struct endpoint *endpoint, struct question *question)
 {
 	struct conn *conn = endpoint->peers[question->peer].conn;
 	struct peer_snapshot *snapshot = question->result;
+	struct link *link;
 
 	*snapshot = (struct peer_snapshot){ .driver = "", .lane = endpoint->lane->index };
 	if (!conn) {
@@ -93,9 +94,11 @@ static int describe(struct endpoint *endpoint, struct question *question)
 	memcpy(snapshot->local_address, conn->terms.local_address, sizeof(snapshot->local_address));
 	snapshot->error = conn->state == CONN_CONNECTING ? -EINPROGRESS : conn->error;
 	snapshot->links = conn->error ? 0 : paths_up(conn);
-	if (conn->primary && conn->primary->source.link && conn->primary->source.link->port)
-		snprintf(snapshot->port, sizeof(snapshot->port), "%s",
-			 conn->primary->source.link->port);
+	link = conn->primary ? conn->primary->source.link : NULL;
+	if (link && link->port)
+		snprintf(snapshot->port, sizeof(snapshot->port), "%s", link->port);
+	if (link && link->driver->gauge)
+		link->driver->gauge(link, &snapshot->gauges);
 	snapshot->counters = conn->counters;
 	return 0;
 }

@@ -21,6 +21,7 @@ struct peer_snapshot {
 	int error;
 	unsigned int lane, links;
 	struct conn_counters counters;
+	struct link_gauges gauges;
 };
 
 int query_peer(struct caller *self, uint64_t handle, enum handle_kind kind, int peer,

@@ -14,6 +14,16 @@ static void take_events(struct job *job)
 
 static const struct job_ops event_ops = { take_events, NULL, job_end };
 
+static void watch_events(struct setup *setup, unsigned int index)
+{
+	const struct fabric *fabric = setup->fabrics[index];
+
+	job_start(&setup->event_jobs[index], setup, &event_ops, setup->fabrics);
+	if (job_watch(&setup->event_jobs[index], fabric->event_fd, EPOLLIN) < 0)
+		log_write(LOG_WARN, "%s will miss its ports' events: %s", fabric->driver->name,
+			  failure_text());
+}
+
 static const struct driver *builtin_driver(const char *name)
 {
 	const struct driver *const *driver = builtin_drivers;
@@ -34,11 +44,8 @@ static int open_driver(struct setup *setup, const char *name, unsigned int index
 		rc = driver->devices->open(setup->settings, &setup->fabrics[index]);
 		if (rc < 0)
 			return rc;
-		job_start(&setup->event_jobs[index], setup, &event_ops, setup->fabrics);
-		if (job_watch(&setup->event_jobs[index], setup->fabrics[index]->event_fd, EPOLLIN) <
-		    0)
-			log_write(LOG_WARN, "%s will miss its ports' events: %s", name,
-				  failure_text());
+		if (setup->fabrics[index]->event_fd >= 0)
+			watch_events(setup, index);
 	}
 	setup->drivers[index] = driver;
 	return 0;
@@ -64,16 +71,19 @@ int fabrics_open(struct setup *setup)
 
 	for (unsigned int i = 0; is_auto ? builtin_drivers[i] != NULL : i < wanted->count; i++) {
 		const char *name = is_auto ? builtin_drivers[i]->name : wanted->names[i];
+		bool is_expected;
+		int rc;
 
 		if ((!is_auto && name_list_exclusion(wanted, i)) || is_excluded(wanted, name))
 			continue;
-		if (count < DRIVERS_MAX && open_driver(setup, name, count) == 0) {
+		rc = count < DRIVERS_MAX ? open_driver(setup, name, count) : -ENODEV;
+		if (rc == 0) {
 			count++;
 			continue;
 		}
 		failure_set("the %s driver is not usable: %s", name, failure_text());
-		log_write(!is_auto && builtin_driver(name) ? LOG_WARN : LOG_INFO, "%s",
-			  failure_text());
+		is_expected = rc == -ENODEV && (is_auto || !builtin_driver(name));
+		log_write(is_expected ? LOG_INFO : LOG_WARN, "%s", failure_text());
 		if (!*obstacle)
 			failure_save(obstacle);
 	}

@@ -48,8 +48,8 @@ static int add_interface(struct steering *steering, const struct setup *setup, c
 	if (count < 0 && count != -EADDRNOTAVAIL)
 		return count;
 	return fail(-ENODEV,
-		    "'%s' is neither a port of the engine's (verbs.devices) nor an interface that "
-		    "is up and fits tcp.interfaces",
+		    "'%s' is neither a port of the engine's (verbs.devices, dpdk.port) nor an "
+		    "interface that is up and fits tcp.interfaces",
 		    name);
 }
 

@@ -14,25 +14,25 @@ extern "C" {
 /** A snapshot of one port. The counters run from the engine's start, over all its lanes. */
 struct weft_port_info {
 	size_t size;
-	char driver[16];   /**< "verbs" */
-	char name[80];	   /**< device and port, as "mlx5_0:1" */
-	char fabric[16];   /**< "InfiniBand", "RoCE v2" or "RoCE v1"; empty without an address */
+	char driver[16];   /**< "verbs" or "dpdk" */
+	char name[80];	   /**< device and port, as "mlx5_0:1"; on dpdk as "0000:41:00.0" */
+	char fabric[16];   /**< "InfiniBand", "RoCE v2", "RoCE v1" or "Ethernet"; or empty */
 	char address[64];  /**< its IP address or GID, or "LID n" */
 	uint32_t active;   /**< 1 while new connections can use it */
 	int32_t numa_node; /**< or -1 */
 	uint32_t mtu;
 	uint32_t megabits_per_second;
-	uint64_t guid;	 /**< its device's node GUID */
+	uint64_t guid;	 /**< its device's node GUID, or on dpdk its MAC address */
 	uint32_t number; /**< among its device's ports, from 1 */
 	uint32_t reserved;
 	char pci_path[256]; /**< in /sys/devices, ending in the PCI address; or empty */
 
 	uint64_t frames_sent;  /**< short messages, pieces of copied ones, and the protocol's own */
-	uint64_t packets_sent; /**< send work requests; the frames of a burst share them */
-	uint64_t packets_received; /**< receive completions */
+	uint64_t packets_sent; /**< send work requests or Ethernet frames; a burst shares them */
+	uint64_t packets_received; /**< receive completions or Ethernet frames */
 	uint64_t work_requests;	   /**< of every kind but receives */
-	uint64_t doorbells;	   /**< calls that posted those */
-	uint64_t send_completions; /**< completions that those raised */
+	uint64_t doorbells;	   /**< calls that posted those, or that gave the NIC a burst */
+	uint64_t send_completions; /**< completions that work requests raised */
 	uint64_t credit_stalls;	   /**< times that a link used up its peer's receive buffers */
 	uint64_t rdma_read_bytes;
 	uint64_t rdma_written_bytes;
@@ -42,6 +42,18 @@ struct weft_port_info {
 	uint64_t transfer_registrations; /**< unregistered buffers, registered for one transfer */
 	uint64_t queue_pair_renewals;	 /**< after a stale key, or a transfer that was cut short */
 	uint64_t failed_links;
+
+	/* dpdk alone counts the rest. */
+	uint64_t retransmissions;   /**< packets sent again, since later ones had arrived */
+	uint64_t tail_probes;	    /**< times that a silent peer was asked what it had */
+	uint64_t duplicates;	    /**< packets that had arrived before */
+	uint64_t handoffs;	    /**< packets that one thread took from the port for another */
+	uint64_t buffer_shortages;  /**< times that the mempool was empty, to send or to receive */
+	uint64_t dropped_malformed; /**< for a bad checksum, length or field */
+	uint64_t dropped_foreign;   /**< not for this address, or for no connection that is open */
+	uint64_t dropped_no_room;   /**< their lane or stream had too many waiting */
+	uint64_t dropped_in_device; /**< missed or refused by the NIC, or sent with its link down */
+	uint64_t dropped_injected;  /**< by `dpdk.inject_loss` */
 };
 #define WEFT_PORT_INFO_INIT WEFT_OPTIONS_INIT(weft_port_info)
 

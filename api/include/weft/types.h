@@ -70,7 +70,7 @@ enum weft_close_mode {
 /** A snapshot of one connection. */
 struct weft_peer_info {
 	size_t size;
-	char driver[16];   /**< "shm", "verbs", "tcp" or "self"; empty until connected */
+	char driver[16];   /**< "shm", "verbs", "dpdk", "tcp" or "self"; empty until connected */
 	char address[128]; /**< the other end, as "host:port" */
 	int32_t error;	   /**< 0 while connected, -EINPROGRESS before, else why it ended */
 	uint32_t lane;
@@ -92,6 +92,11 @@ struct weft_peer_info {
 	uint64_t rdma_read_bytes; /**< bytes of the peer's transfers that this side read by RDMA */
 	char port[80];		  /**< the port of port.h that short messages use now, or empty */
 	char local_address[128];  /**< this end, as "host:port" */
+
+	/* Of the link that short messages use now, on dpdk. Otherwise 0. */
+	uint64_t retransmissions; /**< packets that it has sent again */
+	uint64_t window_bytes;	  /**< its congestion window */
+	uint64_t round_trip_ns;	  /**< smoothed, with the time that packets wait at either host */
 };
 #define WEFT_PEER_INFO_INIT WEFT_OPTIONS_INIT(weft_peer_info)
 

@@ -1,0 +1,86 @@
+#include "drivers/dpdk/transport/datagram.h"
+
+#include <netinet/ip.h>
+
+enum {
+	PLAIN_IPV4 = 0x45, /* version 4, and five words of header */
+	ADDRESSES_BYTES = 8,
+};
+
+void heading_make(struct heading *heading, const struct station *from, const struct station *to,
+		  uint8_t traffic_class)
+{
+	uint8_t *bytes = memset(heading->bytes, 0, sizeof(heading->bytes));
+
+	memcpy(bytes + MAC_TARGET_AT, to->mac, MAC_BYTES);
+	memcpy(bytes + MAC_SOURCE_AT, from->mac, MAC_BYTES);
+	store_big16(bytes + FRAME_TYPE_AT, ETHERTYPE_IP);
+	bytes[IP_VERSION_AT] = PLAIN_IPV4;
+	/* Nothing here answers a congestion mark, so no packet may invite one. */
+	bytes[IP_CLASS_AT] = traffic_class & ~IPTOS_ECN_MASK;
+	store_big16(bytes + IP_FRAGMENT_AT, IP_DF);
+	bytes[IP_HOPS_AT] = IP_HOPS;
+	bytes[IP_PROTOCOL_AT] = IPPROTO_UDP;
+	store_ip(bytes + IP_SOURCE_AT, from->ip);
+	store_ip(bytes + IP_TARGET_AT, to->ip);
+	store_big16(bytes + UDP_SOURCE_AT, from->port);
+	store_big16(bytes + UDP_TARGET_AT, to->port);
+
+	heading->ip_sum = checksum_fold(checksum_add(bytes + ETHERNET_BYTES, IP_BYTES));
+	heading->pseudo_sum = checksum_fold(checksum_add(bytes + IP_SOURCE_AT, ADDRESSES_BYTES) +
+					    bswap_16(IPPROTO_UDP));
+	heading->udp_sum =
+		checksum_fold(heading->pseudo_sum + checksum_add(bytes + UDP_AT, UDP_BYTES));
+}
+
+static bool has_intact_ip_header(const uint8_t *bytes)
+{
+	uint64_t sum = 0;
+
+#pragma GCC unroll 5
+	for (int at = ETHERNET_BYTES; at < UDP_AT; at += 4)
+		sum += load32(bytes + at);
+	return checksum_fold(sum) == CHECKSUM_INTACT;
+}
+
+enum frame_kind datagram_inspect(struct packet *packet, const struct station *self)
+{
+	const uint8_t *bytes = packet->bytes;
+	uint32_t length;
+
+	/* ARP, ICMP and UDP all need this much. */
+	if (unlikely(packet->length < DATAGRAM_AT))
+		return KIND_MALFORMED;
+	if (unlikely(load_big16(bytes + FRAME_TYPE_AT) != ETHERTYPE_IP))
+		return load_big16(bytes + FRAME_TYPE_AT) == ETHERTYPE_ARP ? KIND_ARP : KIND_FOREIGN;
+	if (unlikely(memcmp(bytes + MAC_TARGET_AT, self->mac, MAC_BYTES) != 0 ||
+		     bytes[IP_VERSION_AT] != PLAIN_IPV4))
+		return KIND_FOREIGN;
+
+	length = ETHERNET_BYTES + load_big16(bytes + IP_LENGTH_AT);
+	if (unlikely(length < DATAGRAM_AT || length > packet->length ||
+		     !has_intact_ip_header(bytes)))
+		return KIND_MALFORMED;
+	packet->length = length;
+	if (unlikely(load_ip(bytes + IP_TARGET_AT) != self->ip ||
+		     (load_big16(bytes + IP_FRAGMENT_AT) & (IP_MF | IP_OFFMASK))))
+		return KIND_FOREIGN;
+	if (unlikely(bytes[IP_PROTOCOL_AT] != IPPROTO_UDP))
+		return bytes[IP_PROTOCOL_AT] == IPPROTO_ICMP ? KIND_ICMP : KIND_FOREIGN;
+	if (unlikely(load_big16(bytes + UDP_TARGET_AT) != self->port))
+		return KIND_FOREIGN;
+	return load_big16(bytes + UDP_LENGTH_AT) == length - UDP_AT ? KIND_DATAGRAM
+								    : KIND_MALFORMED;
+}
+
+bool datagram_is_intact(const struct packet *packet)
+{
+	const uint8_t *bytes = packet->bytes;
+
+	if (unlikely(!load16(bytes + UDP_CHECKSUM_AT)))
+		return false;
+	return packet->nic_sums ||
+	       checksum_fold(bswap_16(IPPROTO_UDP) + load16(bytes + UDP_LENGTH_AT) +
+			     checksum_add(bytes + IP_SOURCE_AT, packet->length - IP_SOURCE_AT)) ==
+		       CHECKSUM_INTACT;
+}
