@@ -42,11 +42,11 @@ CASE(an_engine_describes_the_ports_that_it_drives, .ranks = 1)
 	struct weft_engine *engine = open_engine(NULL);
 	int ports = weft_engine_ports(engine);
 
-	CHECK(is_testing("verbs") ? ports > 0 : ports == 0);
+	CHECK(is_testing("verbs") ? ports > 0 : ports == is_testing("dpdk"));
 	for (int port = 0; port < ports; port++) {
 		CHECK_OK(weft_engine_port_info(engine, port, &info));
 		CHECK_CONTAINS(info.driver, driver_under_test());
-		CHECK_CONTAINS(info.name, ":");
+		CHECK_CONTAINS(info.name, is_testing("dpdk") ? "net_memif0" : ":");
 		CHECK_EQ(info.packets_sent, 0);
 	}
 	CHECK_INVALID(weft_engine_port_info(engine, -1, &info));
@@ -215,7 +215,8 @@ CASE(an_idle_engine_and_its_connections_cost_little, .ranks = 2, .polls = ADAPTI
 	engine = open_engine(NULL);
 	connect_pair(engine);
 	with_engine = resident_bytes();
-	CHECK_RANGE(with_engine - at_start, 0, 8 * MIB);
+	/* DPDK brings its own drivers and tables, and a mempool. */
+	CHECK_RANGE(with_engine - at_start, 0, (is_testing("dpdk") ? 40 : 8) * MIB);
 	for (int i = 0; i < CONNECTIONS; i++)
 		connect_pair(engine);
 	CHECK_RANGE((resident_bytes() - with_engine) / CONNECTIONS, 0, 256 * KIB);

@@ -53,7 +53,7 @@ static void sweep_lengths(enum arrival arrival)
 	for (; power <= 64 * KIB; power *= 2)
 		transfer_lengths(conn, power - SWEEP_BELOW, power + SWEEP_ABOVE, arrival);
 	/* The other drivers' limits are among those. */
-	if (is_testing("verbs"))
+	if (is_testing("verbs") || is_testing("dpdk"))
 		transfer_lengths(conn, eager_limit() - SWEEP_ABOVE, eager_limit() + SWEEP_ABOVE,
 				 arrival);
 	for (; power <= 4 * MIB; power *= 2)

@@ -5,7 +5,7 @@
 
 enum {
 	GROWTH = 24,
-	ROOM = 512,
+	ROOM = 1024,
 };
 
 static struct handles handles;

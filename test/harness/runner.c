@@ -80,6 +80,8 @@ size_t eager_limit(void)
 {
 	if (is_testing("shm"))
 		return 8200;
+	if (is_testing("dpdk"))
+		return 16428;
 	return is_testing("verbs") ? 16488 : 32776;
 }
 

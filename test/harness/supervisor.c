@@ -2,6 +2,7 @@
 
 #include "test/harness/check.h"
 #include "test/harness/fixture.h"
+#include "test/harness/memif.h"
 #include "test/harness/shared.h"
 
 #include <netinet/in.h>
@@ -39,6 +40,8 @@ static void require(bool succeeded, const char *what)
 
 void supervisor_init(void)
 {
+	if (is_testing("dpdk"))
+		memif_prepare();
 	for (size_t i = 0; i < COUNT_OF(caught_by_cmocka); i++)
 		sigaction(caught_by_cmocka[i], NULL, &original_actions[i]);
 	signal(SIGPIPE, SIG_DFL);
@@ -108,6 +111,8 @@ static _Noreturn void run_rank(const struct test_case *test_case, int rank)
 	CHECK_EQ(dup2(stdout_fd, STDOUT_FILENO), STDOUT_FILENO);
 	close(stdout_fd);
 	release_ports(RESERVED_PORTS);
+	if (is_testing("dpdk"))
+		memif_plug_in();
 
 	test_case->run();
 	finish_rank();
@@ -130,6 +135,8 @@ static void start_ranks(const struct test_case *test_case)
 		setpgid(pid, process_group);
 		shared->ranks[rank].pid = pid;
 	}
+	if (is_testing("dpdk"))
+		memif_start_switch(test_case->ranks, process_group);
 }
 
 static PRINTF_LIKE(1) struct verdict failure(const char *format, ...)

@@ -15,3 +15,7 @@ test('huge_pages', guest_test,
 )
 
 over_verbs = find_program('over-verbs')
+
+if dpdk.found()
+  executable('memif_switch', 'memif_switch.c', dependencies: dpdk)
+endif

@@ -1,4 +1,5 @@
 subdir('base')
+subdir('dpdk')
 subdir('engine')
 if has_verbs
   subdir('verbs')

@@ -7,10 +7,13 @@ enum {
 	FIRST_WINDOW = 64 << 10,
 	/* Below one packet, the stream waits between packets: this many round trips at most. */
 	SMALLEST_FRACTION = 8,
-	/* Losses that are rarer than this, or fewer, are taken for noise. */
+	/* Where there is no queue, losses that are rarer than this, or fewer, are taken for noise.
+	 */
 	NOISE_FRACTION = 8,
 	NOISE_PACKETS = 3,
 	CALM_ROUNDS = 3,
+	WARY_ROUNDS = 16,
+	FUTILE_ROUNDS = 24,
 	DRAIN_ROUNDS = 2,
 	FIRST_DRAIN_PERIOD = 32,
 	LAST_DRAIN_PERIOD = 2048,
@@ -29,12 +32,13 @@ void congestion_init(struct congestion *congestion, uint32_t packet_bytes, uint6
 					   .last_round_trip = NEVER };
 }
 
-void congestion_sample(struct congestion *congestion, uint64_t round_trip, uint64_t at_hosts)
+void congestion_sample(struct congestion *congestion, uint64_t round_trip, uint64_t at_hosts,
+		       bool is_sure)
 {
-	/* It takes two in a row: a sender that was interrupted before it read the clock gets one.
-	 */
-	congestion->base =
-		min_u64(congestion->base, max_u64(round_trip, congestion->last_round_trip));
+	/* One that may be too short needs a second to bear it out. */
+	uint64_t sure = is_sure ? round_trip : max_u64(round_trip, congestion->last_round_trip);
+
+	congestion->base = min_u64(congestion->base, sure);
 	congestion->last_round_trip = round_trip;
 	congestion->least_delay =
 		min_u64(congestion->least_delay, round_trip - min_u64(at_hosts, round_trip));
@@ -65,26 +69,41 @@ static uint64_t target(const struct congestion *congestion)
 
 static void grow(struct congestion *congestion, bool is_calm)
 {
-	uint64_t window = congestion->window;
+	uint64_t window = congestion->window, packet = congestion->packet_bytes;
+	uint64_t round_trips = max_u64(packet / window, 1); /* that a round lasts, with its pause */
 
 	congestion->calm_rounds = is_calm ? congestion->calm_rounds + 1 : 0;
 	if (congestion->calm_rounds >= CALM_ROUNDS)
-		resize(congestion, window + window / 2);
+		resize(congestion, window + max_u64(window / 2, packet / 8));
+	else if (congestion->wary_rounds)
+		congestion->wary_rounds -= (uint32_t)min_u64(round_trips, congestion->wary_rounds);
 	else
-		resize(congestion, window + min_u64(congestion->packet_bytes / 2, window / 8));
+		resize(congestion,
+		       window + min_u64(round_trips * packet / 8 + window / 32, packet / 2));
 }
 
-/* Gives up most of its share of the excess. */
+/* Gives up most of its share of the excess. Window that goes unused would make that mean nothing.
+ */
 static void shrink(struct congestion *congestion, uint64_t excess)
 {
-	uint64_t window = congestion->window;
+	uint64_t window = min_u64(congestion->window, 2 * (uint64_t)congestion->delivered_bytes +
+							      congestion->packet_bytes);
 
-	/* A delay that the smallest window does not cure belongs to the path, which has changed. */
-	if (window == smallest_window(congestion))
-		congestion->base += excess / 4;
 	congestion->calm_rounds = 0;
 	resize(congestion,
 	       window - min_u64(window * excess * 4 / 5 / congestion->least_delay, window / 2));
+}
+
+/* A delay that the smallest window does not cure is the path's own, or traffic that never yields.
+ */
+static void doubt_base(struct congestion *congestion, bool is_delayed)
+{
+	if (!is_delayed || congestion->window > smallest_window(congestion)) {
+		congestion->futile_rounds = 0;
+	} else if (++congestion->futile_rounds == FUTILE_ROUNDS) {
+		congestion->base = congestion->least_delay;
+		congestion->futile_rounds = 0;
+	}
 }
 
 /*
@@ -118,6 +137,14 @@ static bool has_overflowed(const struct congestion *congestion)
 			       congestion->window);
 }
 
+/* A switch with little memory drops packets before the delay reaches its target. */
+static void back_off(struct congestion *congestion, unsigned int quarters_kept)
+{
+	congestion->calm_rounds = 0;
+	congestion->wary_rounds = WARY_ROUNDS;
+	resize(congestion, (uint64_t)congestion->window * quarters_kept / 4);
+}
+
 static void adjust(struct congestion *congestion)
 {
 	uint64_t delay = congestion->least_delay, wanted = target(congestion);
@@ -125,21 +152,22 @@ static void adjust(struct congestion *congestion)
 
 	if (drain(congestion))
 		return;
-	if (has_overflowed(congestion)) {
-		congestion->calm_rounds = 0;
-		resize(congestion, congestion->window / 2);
-	} else if (queueing > wanted) {
+	doubt_base(congestion, queueing > wanted);
+	if (has_overflowed(congestion))
+		back_off(congestion, 2);
+	else if (queueing > wanted)
 		shrink(congestion, queueing - wanted);
-	} else if (congestion->is_limiting) {
-		grow(congestion, queueing < congestion->allowance / 8 && !congestion->lost_bytes);
-	}
+	else if (congestion->lost_bytes && queueing > congestion->allowance / 4)
+		back_off(congestion, 3);
+	else if (congestion->is_limiting)
+		grow(congestion, queueing < congestion->allowance / 8);
 }
 
 void congestion_end_round(struct congestion *congestion)
 {
 	/* A trickle builds no queue, whatever delay it meets. */
 	if (congestion->is_limiting || congestion->parked_window ||
-	    congestion->delivered_bytes >= 4 * congestion->packet_bytes)
+	    congestion->delivered_bytes > congestion->packet_bytes)
 		adjust(congestion);
 	congestion->is_limiting = false;
 	congestion->delivered_bytes = congestion->lost_bytes = 0;

@@ -19,7 +19,7 @@ struct congestion {
 
 	uint32_t packet_bytes;
 	uint32_t parked_window; /* set aside while the queue is left to drain */
-	uint32_t calm_rounds, rounds_to_drain, drain_period;
+	uint32_t calm_rounds, wary_rounds, futile_rounds, rounds_to_drain, drain_period;
 	uint64_t allowance;
 	uint64_t base, last_round_trip; /* the path's round trip when no queue is on it */
 };
@@ -27,8 +27,12 @@ struct congestion {
 /* `allowance` is about how long a queue a few streams may keep. */
 void congestion_init(struct congestion *congestion, uint32_t packet_bytes, uint64_t allowance);
 
-/* Of the round trip, at most `at_hosts` passed while one end or the other was not looking. */
-void congestion_sample(struct congestion *congestion, uint64_t round_trip, uint64_t at_hosts);
+/*
+ * Of the round trip, at most `at_hosts` passed while one end or the other was not looking. It
+ * `is_sure` if the clock was read before the packet left, and not just after.
+ */
+void congestion_sample(struct congestion *congestion, uint64_t round_trip, uint64_t at_hosts,
+		       bool is_sure);
 
 /* A packet that was sent since the last call has been answered, and sampled. */
 void congestion_end_round(struct congestion *congestion);

@@ -71,7 +71,8 @@ static uint64_t probe_deadline(const struct stream *stream)
 	uint64_t wait = (2 * stream->round_trip + 2 * ACK_DELAY)
 			<< min_u64(stream->probes, BACKOFFS_MAX);
 
-	if (stream->has_heard && stream->acked == stream->sent)
+	/* The greeting goes on until it has been timed, most likely on an empty path. */
+	if (stream->acked == stream->sent && stream->congestion.base != NEVER)
 		return NEVER;
 	return max_u64(stream->quiet_since, stream->probed_at) + min_u64(wait, LONGEST_PROBE_WAIT);
 }
@@ -81,7 +82,7 @@ static COLD void probe(struct stream *stream)
 	struct carrier *carrier = stream->carrier;
 
 	stream->awaits_probe = stream_send_report(stream, PACKET_PROBE);
-	if (stream->awaits_probe && stream->has_heard)
+	if (stream->awaits_probe && stream->acked != stream->sent)
 		carrier_count(carrier, COUNT_TAIL_PROBES);
 	stream->probe_serial = stream->serial;
 	stream->probed_at = carrier->now;

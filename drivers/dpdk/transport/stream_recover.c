@@ -87,7 +87,8 @@ static void time_round_trip(struct stream *stream)
 	stream->quiet_since = now;
 	stream->latest_round_trip = sample;
 	congestion_sample(&stream->congestion, sample,
-			  stream->news.delay + now - stream->news.heard_by);
+			  stream->news.delay + now - stream->news.heard_by,
+			  stream->news.echo == stream->probe_serial);
 	/* One long absence of either end must not slow the probes for a hundred rounds. */
 	sample = min_u64(sample, 4 * stream->round_trip + MICROSECOND);
 	stream->round_trip = (7 * stream->round_trip + sample) / 8;
