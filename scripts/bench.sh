@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Part of ./run: the reference workloads over weft, UCX, Open MPI and perftest.
+# Part of ./run: the reference workloads over weft, UCX, Open MPI, perftest and DPDK.
 
 # The NCCL plugin against the interface under it. raw-ordered shows how much of the gap is the
 # price of ordered placement, which the plugin always asks for.
@@ -224,19 +224,47 @@ bench_verbs() {
 	done
 }
 
+# The memif pair of config/, beside DPDK's own programs on the same link.
+compare_dpdk() {
+	local rank role figures dpdk messages="latency_8B rate_8B bandwidth_1MiB"
+	install_missing dpdk-dev
+	read -ra dpdk <<<"$(pkg-config --cflags --libs libdpdk)"
+	cc -O2 -D_GNU_SOURCE -o ethdev_pingpong "$root"/test/bench/{ethdev_pingpong,pair}.c "${dpdk[@]}"
+	for rank in 0 1; do
+		role=$root/config/dpdk-memif-$([[ $rank == 0 ]] && echo server || echo client).conf
+		local -x "BENCH_CONFIG_$rank=$role" "BENCH_EAL_$rank=$(sed -n 's/^eal = //p' "$role")"
+	done
+	printf -v figures 'python3 %q' "$root/test/bench/memif_figures.py"
+	compare dpdk "$1" "over memif" \
+		--target "weft:latency_8B / bare:latency_8B <= 1.5" \
+		--target "weft:rate_8B / dpdk-testpmd:rate_8B >= 1" \
+		--target "weft:rate_8B / dpdk-testpmd-defaults:rate_8B >= 1" \
+		--target "weft:bandwidth_1MiB / kernel:tcp_stream_1MiB >= 1.5" \
+		--target "weft:bandwidth_1MiB / weft-tcp:bandwidth_1MiB >= 1.5" \
+		--target "weft-lossy:bandwidth_1MiB / weft:bandwidth_1MiB >= 0.8" \
+		"weft=./peer_weft $messages" \
+		"weft-lossy=WEFT_DPDK_INJECT_LOSS=1% WEFT_ENGINE_LOG=error ./peer_weft $messages" \
+		"weft-testpmd=WEFT_ENGINE_POLL=busy $figures weft weft/bin/weft-testpmd" \
+		"bare=./ethdev_pingpong" \
+		"dpdk-testpmd=$figures dpdk" \
+		"dpdk-testpmd-defaults=$figures dpdk bsize rsize" \
+		"kernel=./floor --tcp" \
+		"weft-tcp=WEFT_ENGINE_DRIVERS=tcp ./peer_weft bandwidth_1MiB"
+}
+
 check_rounds() {
 	[[ $1 =~ ^[1-9][0-9]*$ ]] || bad_usage "--rounds needs a whole number from 1 up"
 }
 
 run_bench() {
-	local driver drivers=(shm tcp) part parts=(two_sided one_sided nccl) rounds=5
+	local driver drivers=(shm tcp dpdk) part parts=(two_sided one_sided nccl) rounds=5
 	if [[ ${1:-} == verbs ]]; then
 		bench_verbs "${@:2}"
 		return
 	fi
 	while [[ $# -gt 0 ]]; do
 		case $1 in
-		shm | tcp) drivers=("$1") ;;
+		shm | tcp | dpdk) drivers=("$1") ;;
 		one-sided | two-sided | nccl) parts=("${1/-/_}") ;;
 		--rounds=*) rounds=${1#*=} ;;
 		--rounds) rounds=${2:-} && [[ $# -gt 1 ]] && shift ;;
@@ -245,6 +273,7 @@ run_bench() {
 		shift
 	done
 	check_rounds "$rounds"
+	[[ ${drivers[*]} != dpdk || ${parts[0]} == two_sided ]] || bad_usage "bench dpdk is two-sided"
 	install_for_build iproute2
 	install_peers
 	build_benchmarks "${build:?}/bench"
@@ -256,7 +285,11 @@ run_bench() {
 	./floor
 	for driver in "${drivers[@]}"; do
 		for part in "${parts[@]}"; do
-			"compare_$part" "$driver" "$rounds"
+			if [[ $driver != dpdk ]]; then
+				"compare_$part" "$driver" "$rounds"
+			elif [[ $part == two_sided ]]; then
+				compare_dpdk "$rounds"
+			fi
 		done
 	done
 }

@@ -3,6 +3,7 @@
 #include "drivers/dpdk/queue.h"
 #include "drivers/dpdk/transport/neighbour.h"
 #include "engine/base/clock.h"
+#include "engine/base/fd.h"
 
 #define CALM_PERIOD (20 * MILLISECOND)
 #define HURRIED_PERIOD (250 * MICROSECOND)
@@ -13,8 +14,11 @@
 #define RETRY_PERIOD (5 * MILLISECOND)
 #define LAZY_RETRY_PERIOD SECOND
 #define ARP_REFRESH_PERIOD (30 * SECOND)
-/* How long memif's own handshake may take. It doubles each time that it proves too short. */
-#define FIRST_DIAL_PATIENCE (50 * MILLISECOND)
+/*
+ * How long memif's own handshake may take. It doubles each time that it proves too short. A client
+ * must not hang up sooner: DPDK 22.11 aborts a server whose client has gone before it could answer.
+ */
+#define FIRST_DIAL_PATIENCE (250 * MILLISECOND)
 #define LAST_DIAL_PATIENCE (2 * SECOND)
 
 struct chore {
@@ -146,8 +150,13 @@ static void read_status(struct dpdk_port *port, uint64_t now)
 	if (atomic_exchange(&port->is_up, status.is_up) == status.is_up)
 		return;
 	log_write(LOG_INFO, "the link of %s is %s", port->facts.name, status.is_up ? "up" : "down");
-	upkeep->last_arp = upkeep->last_dial = 0;
+	upkeep->last_arp = 0;
 	upkeep->dial_patience = FIRST_DIAL_PATIENCE;
+	if (port->facts.dials && !status.is_up) {
+		ethdev.stop(port->nic);
+		upkeep->is_started = false;
+		upkeep->last_dial = now;
+	}
 }
 
 static void dial(struct dpdk_port *port, uint64_t now)
@@ -282,9 +291,20 @@ static int stop(struct dpdk_port *port)
 	return 0;
 }
 
+static bool is_dialling(struct dpdk_port *port)
+{
+	return port->facts.dials && port->upkeep.is_started && !atomic_load(&port->is_up) &&
+	       clock_now() - port->upkeep.last_dial < FIRST_DIAL_PATIENCE;
+}
+
 void dpdk_keeper_stop(struct dpdk_port *port)
 {
 	pthread_mutex_lock(&keeper.lock);
+	while (is_dialling(port)) {
+		pthread_mutex_unlock(&keeper.lock);
+		fd_sleep(-1, -1, clock_now() + RETRY_PERIOD);
+		pthread_mutex_lock(&keeper.lock);
+	}
 	list_remove(&port->upkeep.node);
 	pthread_mutex_unlock(&keeper.lock);
 	atomic_store(&port->is_up, false);

@@ -57,7 +57,13 @@ static int lay_out(struct dpdk_port *port, const struct settings *settings)
 
 static int configure(struct dpdk_port *port)
 {
-	return ethdev.configure(port->nic, &port->layout);
+	int rc = ethdev.configure(port->nic, &port->layout);
+
+	/* A client that has come meanwhile would be turned away, and not learn of it for a while.
+	 */
+	if (rc == 0 && port->facts.is_fragile && !port->facts.dials)
+		ethdev.start(port->nic);
+	return rc;
 }
 
 static int create(struct nic *nic, const struct nic_facts *facts, const struct settings *settings,

@@ -129,9 +129,9 @@ static void spin_recv(int fd, char *buf, size_t bytes)
 }
 
 /* Busy-polled loopback TCP: half a round trip of 8 bytes, then a stream of 1 MiB writes. */
-static void tcp_loopback(void)
+static void tcp_loopback(int pings, int writes)
 {
-	const int pings = 100000, writes = 5000, on = 1;
+	const int on = 1;
 	struct sockaddr_in addr = { .sin_family = AF_INET,
 				    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	socklen_t len = sizeof addr;
@@ -173,11 +173,15 @@ static void tcp_loopback(void)
 int main(int argc, char **argv)
 {
 	require(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "sched_getaffinity");
+	if (argc > 1 && strcmp(argv[1], "--tcp") == 0) {
+		tcp_loopback(5000, 2000);
+		return 0;
+	}
 	cache_line_latency("two_cache_line_latency", 16);
 	if (argc > 1 && strcmp(argv[1], "--probe") == 0)
 		return 0;
 	cache_line_latency("one_cache_line_latency", 0);
 	copy_bandwidth();
-	tcp_loopback();
+	tcp_loopback(100000, 5000);
 	return 0;
 }

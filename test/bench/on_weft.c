@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct weft_request *requests[PEER_SLOTS];
 struct weft_engine *engine;
@@ -31,5 +32,5 @@ bool count_device_work(const struct weft_peer_info *peer, struct device_work *wo
 		work->send_completions += (double)port.send_completions;
 		work->copied_bytes += (double)port.copied_bytes;
 	}
-	return peer->port[0] != '\0';
+	return strcmp(peer->driver, "verbs") == 0;
 }

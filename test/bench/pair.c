@@ -36,9 +36,16 @@ static void pin_to_nth_cpu(int n)
 	require(sched_setaffinity(0, sizeof(set), &set) == 0, "sched_setaffinity");
 }
 
+static void pass_on(const char *from, const char *to)
+{
+	const char *value = getenv(from);
+
+	if (value && to)
+		setenv(to, value, 1);
+}
+
 int pair_fork(const char *port_variable)
 {
-	const char *port;
 	int ends[2], rank;
 
 	require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0, "socketpair");
@@ -48,9 +55,8 @@ int pair_fork(const char *port_variable)
 	channel = ends[rank];
 	close(ends[!rank]);
 	pin_to_nth_cpu(rank);
-	port = getenv(rank ? "BENCH_PORT_1" : "BENCH_PORT_0");
-	if (port)
-		setenv(port_variable, port, 1);
+	pass_on(rank ? "BENCH_PORT_1" : "BENCH_PORT_0", port_variable);
+	pass_on(rank ? "BENCH_CONFIG_1" : "BENCH_CONFIG_0", "WEFT_CONFIG");
 	return rank;
 }
 

@@ -4,7 +4,10 @@
 
 #include <stddef.h>
 
-/* Forks the second rank and returns the caller's. Its BENCH_PORT_n goes into `port_variable`. */
+/*
+ * Forks the second rank and returns the caller's. Its BENCH_PORT_n goes into `port_variable`, if
+ * there is one, and its BENCH_CONFIG_n into WEFT_CONFIG.
+ */
 int pair_fork(const char *port_variable);
 
 /* Both ranks call it. `theirs` has room for `capacity` bytes. */

@@ -225,7 +225,8 @@ CASE(an_idle_engine_and_its_connections_cost_little, .ranks = 2, .polls = ADAPTI
 	stay_away(QUIET_MS);
 	cpu_before = cpu_time_us();
 	stay_away(WATCH_MS);
-	CHECK_RANGE(cpu_time_us() - cpu_before, 0, WATCH_MS * 1000 / 20);
+	/* A lane on dpdk looks at its port every millisecond. */
+	CHECK_RANGE(cpu_time_us() - cpu_before, 0, WATCH_MS * 1000 / (is_testing("dpdk") ? 4 : 20));
 }
 
 CASE(a_connection_that_falls_idle_gives_memory_back, .ranks = 2, .polls = ADAPTIVE, .driver = "shm",

@@ -144,7 +144,9 @@ static int count_inheritable_descriptors(void)
 	return count;
 }
 
-CASE(promise_5_descriptors_close_on_exec_and_nothing_outlives_the_engine, .ranks = 2)
+/* EAL and its devices have descriptors of their own, which last. */
+CASE(promise_5_descriptors_close_on_exec_and_nothing_outlives_the_engine, .ranks = 2,
+     .not_over = "dpdk")
 {
 	int descriptors = count_descriptors(), inheritable = count_inheritable_descriptors();
 	struct weft_engine *engine = open_engine("tcp.links=2");

@@ -23,11 +23,12 @@ struct test_case {
 	const char *name;
 	void (*run)(void);
 	int ranks;
-	unsigned int polls;  /* enum poll_modes that it applies to; 0 for all */
-	const char *driver;  /* the only driver that it applies to; NULL for all */
-	bool threaded;	     /* calls weft from several threads */
-	bool unsanitized;    /* a sanitizer would slow, falsify or hang it */
-	const void *variant; /* tells apart the cases that share a function */
+	unsigned int polls;   /* enum poll_modes that it applies to; 0 for all */
+	const char *driver;   /* the only driver that it applies to; NULL for all */
+	const char *not_over; /* a driver that it does not apply to */
+	bool threaded;	      /* calls weft from several threads */
+	bool unsanitized;     /* a sanitizer would slow, falsify or hang it */
+	const void *variant;  /* tells apart the cases that share a function */
 };
 
 void register_case(const struct test_case *test_case);

@@ -215,6 +215,9 @@ pid_t fork_rank(void)
 	if (child == 0) {
 		is_forked_rank = true;
 		forget_engines();
+		/* DPDK stays the parent's. */
+		if (is_testing("dpdk"))
+			CHECK_OK(setenv("WEFT_ENGINE_DRIVERS", "tcp", true));
 	}
 	return child;
 }

@@ -106,6 +106,8 @@ static bool is_selected(const struct test_case *test_case, char **names)
 		return false;
 	if (test_case->driver && !is_testing(test_case->driver))
 		return false;
+	if (test_case->not_over && is_testing(test_case->not_over))
+		return false;
 	if (test_case->unsanitized && SANITIZED)
 		return false;
 	if (test_case->threaded ? only_unthreaded : only_threaded)

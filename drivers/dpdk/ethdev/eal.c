@@ -55,7 +55,14 @@ static void note_complaint(const char *line, int length)
 			 length, line);
 }
 
-/* Not all that DPDK calls an error is one of ours, so its log is no more than information. */
+/* Much that DPDK calls an error is routine, such as a memif client that is early. */
+static enum log_level level_for(int level)
+{
+	if (level <= (int)RTE_LOG_CRIT)
+		return LOG_ERROR;
+	return level <= (int)RTE_LOG_WARNING ? LOG_INFO : LOG_DEBUG;
+}
+
 static ssize_t write_log(void *unused, const char *line, size_t size)
 {
 	int level = rte_log_cur_msg_loglevel(), length = (int)min_u64(size, LOG_LINE_MAX);
@@ -65,8 +72,7 @@ static ssize_t write_log(void *unused, const char *line, size_t size)
 	if (length && level <= (int)RTE_LOG_ERR)
 		note_complaint(line, length);
 	if (length)
-		host.log_write(level <= (int)RTE_LOG_WARNING ? LOG_INFO : LOG_DEBUG, "DPDK: %.*s",
-			       length, line);
+		host.log_write(level_for(level), "DPDK: %.*s", length, line);
 	return (ssize_t)size;
 }
 
