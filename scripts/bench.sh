@@ -235,7 +235,7 @@ compare_dpdk() {
 		local -x "BENCH_CONFIG_$rank=$role" "BENCH_EAL_$rank=$(sed -n 's/^eal = //p' "$role")"
 	done
 	printf -v figures 'python3 %q' "$root/test/bench/memif_figures.py"
-	compare dpdk "$1" "over memif" \
+	compare dpdk "$1" "over memif" --keep-awake \
 		--target "weft:latency_8B / bare:latency_8B <= 1.5" \
 		--target "weft:rate_8B / dpdk-testpmd:rate_8B >= 1" \
 		--target "weft:rate_8B / dpdk-testpmd-defaults:rate_8B >= 1" \

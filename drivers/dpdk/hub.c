@@ -110,7 +110,7 @@ static ALWAYS_INLINE void take_packet(struct dpdk_hub *hub, struct packet *packe
 			carrier_count(carrier, COUNT_DROPS_FOREIGN);
 	} else if (unlikely(hub->loss_threshold) && draws_loss(hub)) {
 		carrier_count(carrier, COUNT_DROPS_INJECTED);
-	} else if (likely(datagram_is_intact(packet) &&
+	} else if (likely(datagram_is_intact(packet, records_target(&link->records)) &&
 			  stream_receive(&link->records.stream, packet))) {
 		link_heard(&link->records.link);
 		if (unlikely(link->records.stream.error))

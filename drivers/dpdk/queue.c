@@ -136,7 +136,7 @@ static void take_arp(struct dpdk_port *port, struct packet *packet)
 
 static void take_trial(struct dpdk_port *port, struct packet *packet)
 {
-	if (!datagram_is_intact(packet))
+	if (!datagram_is_intact(packet, NULL))
 		drop(port, packet, COUNT_DROPS_MALFORMED);
 	else if (dpdk_trial_hear(port, packet))
 		dpdk_queue_send_one(port, packet->queue, packet);

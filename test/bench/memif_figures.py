@@ -46,6 +46,7 @@ class Testpmd:
         command = ["stdbuf", "-oL", "dpdk-testpmd", f"--lcores=(0,1)@{CPUS[rank]}", "--no-shconf"]
         command += ["--no-telemetry", "--log-level=critical", *options.split(), "--", "-i"]
         command += [f"--forward-mode={mode}", "--txpkts=64", "--total-num-mbufs=8192"]
+        command += ["--no-numa", "--port-topology=loop"]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
         )

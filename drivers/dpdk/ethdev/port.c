@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 enum {
-	CACHE_BUFFERS = 2 * NIC_BURST_MAX,
+	/* Buffers that overflow a cache come back cold, so it should hold a whole window. */
+	CACHE_FRACTION = 16,
 	/* Devices size their receive buffers in kilobytes, and leave room for two VLAN tags. */
 	ROOM_UNIT = 1024,
 	FRAME_OVERHEAD = RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN + 2 * RTE_VLAN_HLEN,
@@ -60,9 +61,11 @@ static struct rte_mempool *make_pool_on(int node, const char *name, const struct
 	uint64_t room = max_u64(round_up(layout->mtu + FRAME_OVERHEAD, ROOM_UNIT),
 				RTE_MBUF_DEFAULT_DATAROOM);
 
-	return rte_pktmbuf_pool_create(name, layout->buffers, CACHE_BUFFERS,
-				       RTE_ALIGN(sizeof(struct packet), CACHE_LINE),
-				       (uint16_t)(RTE_PKTMBUF_HEADROOM + room), node);
+	return rte_pktmbuf_pool_create(
+		name, layout->buffers,
+		(unsigned int)min_u64(layout->buffers / CACHE_FRACTION, RTE_MEMPOOL_CACHE_MAX_SIZE),
+		RTE_ALIGN(sizeof(struct packet), CACHE_LINE),
+		(uint16_t)(RTE_PKTMBUF_HEADROOM + room), node);
 }
 
 static int make_pools(struct nic *nic, const struct nic_layout *layout)

@@ -24,14 +24,19 @@ static ALWAYS_INLINE uint64_t checksum_add_short(const uint8_t *bytes, size_t le
 	return length & 1 ? sum + end[-1] : sum;
 }
 
-/* `length` is below 64 KiB. */
-uint64_t checksum_add_long(const uint8_t *bytes, size_t length);
+/*
+ * Summing keeps a CPU busy while copying keeps it waiting, so these two overlap them. The first
+ * fetches as many bytes at `target` for writing, unless that is NULL; it need not be valid.
+ * Lengths are below 64 KiB.
+ */
+uint64_t checksum_add_long(const uint8_t *bytes, size_t length, void *target);
+uint64_t checksum_copy(uint8_t *to, const uint8_t *from, size_t length);
 
 /* Sums of ranges that start at even offsets may be added to each other. */
 static ALWAYS_INLINE uint64_t checksum_add(const uint8_t *bytes, size_t length)
 {
 	return length < CHECKSUM_SHORT_BYTES ? checksum_add_short(bytes, length)
-					     : checksum_add_long(bytes, length);
+					     : checksum_add_long(bytes, length, NULL);
 }
 
 /* Adding a word to itself with its halves swapped leaves their sum, carry included, on top. */
@@ -40,6 +45,12 @@ static ALWAYS_INLINE uint16_t checksum_fold(uint64_t sum)
 	uint32_t half = (uint32_t)((sum + (sum << 32 | sum >> 32)) >> 32);
 
 	return (uint16_t)((half + (half << 16 | half >> 16)) >> 16);
+}
+
+/* What the sum of a range adds to the whole, when the range starts at `offset`. */
+static ALWAYS_INLINE uint16_t checksum_at(size_t offset, uint64_t sum)
+{
+	return offset % 2 ? __builtin_bswap16(checksum_fold(sum)) : checksum_fold(sum);
 }
 
 #endif

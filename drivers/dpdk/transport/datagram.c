@@ -1,5 +1,7 @@
 #include "drivers/dpdk/transport/datagram.h"
 
+#include "engine/base/copy.h"
+
 #include <netinet/ip.h>
 
 enum {
@@ -31,6 +33,33 @@ void heading_make(struct heading *heading, const struct station *from, const str
 					    bswap_16(IPPROTO_UDP));
 	heading->udp_sum =
 		checksum_fold(heading->pseudo_sum + checksum_add(bytes + UDP_AT, UDP_BYTES));
+}
+
+void datagram_append(struct packet *packet, const uint8_t *bytes, size_t length, bool nic_sums)
+{
+	uint32_t at = packet->length;
+
+	packet->length += length;
+	if (nic_sums || length < CHECKSUM_SHORT_BYTES ||
+	    (packet->summed_to && packet->summed_to != at)) {
+		copy_bytes(packet->bytes + at, bytes, length);
+		return;
+	}
+	if (!packet->summed_to)
+		packet->summed_from = (uint16_t)at;
+	packet->summed_to = (uint16_t)packet->length;
+	packet->sum =
+		checksum_fold((uint64_t)packet->sum +
+			      checksum_at(at, checksum_copy(packet->bytes + at, bytes, length)));
+}
+
+uint64_t datagram_sum_in_parts(const struct packet *packet)
+{
+	uint32_t end = packet->summed_to;
+
+	return checksum_add(packet->bytes + DATAGRAM_AT, packet->summed_from - DATAGRAM_AT) +
+	       packet->sum +
+	       checksum_at(end, checksum_add(packet->bytes + end, packet->length - end));
 }
 
 static bool has_intact_ip_header(const uint8_t *bytes)
@@ -73,14 +102,18 @@ enum frame_kind datagram_inspect(struct packet *packet, const struct station *se
 								    : KIND_MALFORMED;
 }
 
-bool datagram_is_intact(const struct packet *packet)
+bool datagram_is_intact(const struct packet *packet, void *target)
 {
 	const uint8_t *bytes = packet->bytes;
+	size_t length = packet->length - IP_SOURCE_AT;
+	uint64_t sum = bswap_16(IPPROTO_UDP) + load16(bytes + UDP_LENGTH_AT);
 
 	if (unlikely(!load16(bytes + UDP_CHECKSUM_AT)))
 		return false;
-	return packet->nic_sums ||
-	       checksum_fold(bswap_16(IPPROTO_UDP) + load16(bytes + UDP_LENGTH_AT) +
-			     checksum_add(bytes + IP_SOURCE_AT, packet->length - IP_SOURCE_AT)) ==
-		       CHECKSUM_INTACT;
+	if (packet->nic_sums)
+		return true;
+	sum += length < CHECKSUM_SHORT_BYTES
+		       ? checksum_add_short(bytes + IP_SOURCE_AT, length)
+		       : checksum_add_long(bytes + IP_SOURCE_AT, length, target);
+	return checksum_fold(sum) == CHECKSUM_INTACT;
 }

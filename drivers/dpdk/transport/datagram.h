@@ -79,6 +79,17 @@ static ALWAYS_INLINE void datagram_begin(const struct heading *heading, struct p
 	store_big16(bytes + UDP_LENGTH_AT, (uint16_t)(packet->length - UDP_AT));
 }
 
+/* Adds to a packet. */
+void datagram_append(struct packet *packet, const uint8_t *bytes, size_t length, bool nic_sums);
+uint64_t datagram_sum_in_parts(const struct packet *packet);
+
+static ALWAYS_INLINE uint64_t datagram_sum(const struct packet *packet)
+{
+	if (packet->summed_to)
+		return datagram_sum_in_parts(packet);
+	return checksum_add(packet->bytes + DATAGRAM_AT, packet->length - DATAGRAM_AT);
+}
+
 /* A NIC that is to finish the checksum wants the sum of the pseudo-header in its place. */
 static ALWAYS_INLINE void datagram_finish(const struct heading *heading, struct packet *packet,
 					  bool nic_sums)
@@ -89,9 +100,7 @@ static ALWAYS_INLINE void datagram_finish(const struct heading *heading, struct 
 	if (nic_sums) {
 		sum = checksum_fold(heading->pseudo_sum + udp_length);
 	} else {
-		sum = ~checksum_fold(
-			heading->udp_sum + 2 * udp_length +
-			checksum_add(packet->bytes + DATAGRAM_AT, packet->length - DATAGRAM_AT));
+		sum = ~checksum_fold(heading->udp_sum + 2 * udp_length + datagram_sum(packet));
 		sum = sum ? sum : CHECKSUM_INTACT; /* 0 would mean that there is none */
 	}
 	store16(packet->bytes + UDP_CHECKSUM_AT, sum);
@@ -112,7 +121,10 @@ enum frame_kind {
  */
 enum frame_kind datagram_inspect(struct packet *packet, const struct station *self);
 
-/* For a KIND_DATAGRAM. One that has no checksum is not trusted. */
-bool datagram_is_intact(const struct packet *packet);
+/*
+ * For a KIND_DATAGRAM. One that has no checksum is not trusted. `target` is where the payload is
+ * likely to be copied next, or NULL.
+ */
+bool datagram_is_intact(const struct packet *packet, void *target);
 
 #endif

@@ -20,6 +20,7 @@ struct packet {
 	struct cds_wfcq_node node; /* while it is being handed to another lane */
 	uint8_t *bytes;
 	uint32_t length;
+	uint16_t summed_from, summed_to, sum; /* a range that was summed as it was copied in */
 	uint8_t users; /* all on one lane: a stream that may resend it, and the outgoing burst */
 	bool nic_sums; /* the NIC has checked its UDP checksum, or is to finish it */
 	bool is_on_heap;

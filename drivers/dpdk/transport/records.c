@@ -1,7 +1,5 @@
 #include "drivers/dpdk/transport/records.h"
 
-#include "engine/base/copy.h"
-
 #include <errno.h>
 
 static ALWAYS_INLINE size_t payload_max(const struct stream *stream)
@@ -32,8 +30,7 @@ static void write_on(struct stream *stream, const uint8_t *bytes, size_t length)
 		struct packet *packet = room_of(stream) ? stream->open : stream_extend(stream);
 		size_t part = min_u64(length, room_of(stream));
 
-		copy_bytes(packet->bytes + packet->length, bytes, part);
-		packet->length += part;
+		datagram_append(packet, bytes, part, stream->carrier->spec.nic_sums);
 		bytes += part;
 		length -= part;
 	}
@@ -178,6 +175,14 @@ static int take_payload(struct stream *stream, const uint8_t *bytes, size_t leng
 		bytes += used;
 	}
 	return rc;
+}
+
+void *records_find_target(struct records *records)
+{
+	struct iovec span;
+	uint64_t length;
+
+	return link_chunk_spans(&records->link, &span, 1, &length) ? span.iov_base : NULL;
 }
 
 void records_init(struct records *records, struct carrier *carrier, struct stream_spec *spec)

@@ -30,6 +30,14 @@ static ALWAYS_INLINE struct records *records_of(struct link *link)
 void records_init(struct records *records, struct carrier *carrier, struct stream_spec *spec);
 void records_close(struct records *records);
 
+void *records_find_target(struct records *records);
+
+/* Where the next packet's payload will probably go, or NULL. Nothing may be written there. */
+static ALWAYS_INLINE void *records_target(struct records *records)
+{
+	return records->awaited && !records->gathering ? records_find_target(records) : NULL;
+}
+
 /* As in struct driver. What they take leaves with stream_transmit(), if not before. */
 void *records_reserve(struct link *link, size_t length);
 void records_commit(struct link *link, size_t length);

@@ -21,7 +21,7 @@ static uint16_t plain_sum(const uint8_t *bytes, size_t length)
 static void sums_equal_the_plain_definition(void **state)
 {
 	static const uint8_t from_the_rfc[] = { 0x00, 0x01, 0xf2, 0x03, 0xf4, 0xf5, 0xf6, 0xf7 };
-	static uint8_t bytes[MTU_MAX + 100];
+	static uint8_t bytes[MTU_MAX + 100], copy[sizeof(bytes)];
 
 	assert_int_equal(bswap_16(checksum_fold(checksum_add(from_the_rfc, 8))), 0xddf2);
 	for (int is_full = 0; is_full < 2; is_full++) {
@@ -32,6 +32,10 @@ static void sums_equal_the_plain_definition(void **state)
 
 			assert_int_equal(bswap_16(checksum_fold(checksum_add(start, length))),
 					 plain_sum(start, length));
+			assert_int_equal(
+				bswap_16(checksum_fold(checksum_copy(copy, start, length))),
+				plain_sum(start, length));
+			assert_memory_equal(copy, start, length);
 		}
 	}
 }
@@ -52,7 +56,8 @@ static struct packet make_datagram(uint8_t *bytes, uint32_t length, bool nic_sum
 
 static bool is_taken(struct packet packet)
 {
-	return datagram_inspect(&packet, &bob) == KIND_DATAGRAM && datagram_is_intact(&packet);
+	return datagram_inspect(&packet, &bob) == KIND_DATAGRAM &&
+	       datagram_is_intact(&packet, NULL);
 }
 
 static void every_flipped_bit_is_noticed(void **state)

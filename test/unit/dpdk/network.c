@@ -308,6 +308,12 @@ int link_chunk_begin(struct link *link, const void *head, size_t head_length, si
 	return 0;
 }
 
+int link_chunk_spans(struct link *link, struct iovec *spans, int capacity, uint64_t *length)
+{
+	*length = 0;
+	return 0;
+}
+
 void link_chunk_copy(struct link *link, const void *bytes, size_t length)
 {
 	struct end *end = end_of(link);
@@ -327,7 +333,7 @@ static bool take(struct host *host, struct packet *packet)
 	uint64_t id;
 
 	if (datagram_inspect(packet, &host->station) != KIND_DATAGRAM ||
-	    !datagram_is_intact(packet))
+	    !datagram_is_intact(packet, NULL))
 		return false;
 	id = load64(packet->bytes + CONNECTION_AT);
 	assert_true(stream_receive(&ends[(uint32_t)id]->records.stream, packet));
