@@ -61,7 +61,7 @@ static bool write_packet(struct dpdk_port *port, const struct dpdk_trial *trial,
 	store64(bytes + CONNECTION_AT, trial->peer.id);
 	store32(bytes + ARRIVAL_QUEUE_AT, type == PACKET_VERDICT ? packet->queue : 0);
 	store32(bytes + TRIED_SOURCE_AT, source);
-	datagram_finish(&heading, packet, port->facts.sums_udp);
+	datagram_finish(&heading, packet, 0, DATAGRAM_AT, port->facts.sums_udp);
 	return true;
 }
 

@@ -12,13 +12,23 @@ enum {
 	CHECKSUM_INTACT = 0xffff, /* the folded sum of bytes that include their own checksum */
 };
 
+static ALWAYS_INLINE uint64_t checksum_of_word(uint64_t word)
+{
+	return (word >> 32) + (uint32_t)word;
+}
+
 static ALWAYS_INLINE uint64_t checksum_add_short(const uint8_t *bytes, size_t length)
 {
 	const uint8_t *end = bytes + length;
 	uint64_t sum = 0;
 
-	for (; end - bytes >= 4; bytes += 4)
+	for (; end - bytes >= 8; bytes += 8) {
 		sum += load32(bytes);
+		sum += load32(bytes + 4);
+	}
+	if (length & 4)
+		sum += load32(bytes);
+	bytes += length & 4;
 	if (length & 2)
 		sum += load16(bytes);
 	return length & 1 ? sum + end[-1] : sum;

@@ -53,23 +53,30 @@ void datagram_append(struct packet *packet, const uint8_t *bytes, size_t length,
 			      checksum_at(at, checksum_copy(packet->bytes + at, bytes, length)));
 }
 
-uint64_t datagram_sum_in_parts(const struct packet *packet)
+uint64_t datagram_sum_in_parts(const struct packet *packet, uint32_t from)
 {
 	uint32_t end = packet->summed_to;
 
-	return checksum_add(packet->bytes + DATAGRAM_AT, packet->summed_from - DATAGRAM_AT) +
-	       packet->sum +
+	return checksum_add(packet->bytes + from, packet->summed_from - from) + packet->sum +
 	       checksum_at(end, checksum_add(packet->bytes + end, packet->length - end));
 }
 
+/*
+ * Here and below, no load crosses a multiple of 16. A software device has only just stored these
+ * bytes in such pieces, and a load that spans two of them waits until both have reached the cache.
+ */
 static bool has_intact_ip_header(const uint8_t *bytes)
 {
-	uint64_t sum = 0;
+	return checksum_fold(load16(bytes + ETHERNET_BYTES) +
+			     checksum_of_word(load64(bytes + IP_LENGTH_AT)) +
+			     checksum_of_word(load64(bytes + IP_CHECKSUM_AT)) +
+			     load16(bytes + UDP_AT - 2)) == CHECKSUM_INTACT;
+}
 
-#pragma GCC unroll 5
-	for (int at = ETHERNET_BYTES; at < UDP_AT; at += 4)
-		sum += load32(bytes + at);
-	return checksum_fold(sum) == CHECKSUM_INTACT;
+static bool is_addressed_to(const uint8_t *bytes, uint32_t ip)
+{
+	return load_big16(bytes + IP_TARGET_AT) == ip >> 16 &&
+	       load_big16(bytes + IP_TARGET_AT + 2) == (uint16_t)ip;
 }
 
 enum frame_kind datagram_inspect(struct packet *packet, const struct station *self)
@@ -91,7 +98,7 @@ enum frame_kind datagram_inspect(struct packet *packet, const struct station *se
 		     !has_intact_ip_header(bytes)))
 		return KIND_MALFORMED;
 	packet->length = length;
-	if (unlikely(load_ip(bytes + IP_TARGET_AT) != self->ip ||
+	if (unlikely(!is_addressed_to(bytes, self->ip) ||
 		     (load_big16(bytes + IP_FRAGMENT_AT) & (IP_MF | IP_OFFMASK))))
 		return KIND_FOREIGN;
 	if (unlikely(bytes[IP_PROTOCOL_AT] != IPPROTO_UDP))
@@ -104,16 +111,17 @@ enum frame_kind datagram_inspect(struct packet *packet, const struct station *se
 
 bool datagram_is_intact(const struct packet *packet, void *target)
 {
+	const size_t rest_at = IP_TARGET_AT + 2;
 	const uint8_t *bytes = packet->bytes;
-	size_t length = packet->length - IP_SOURCE_AT;
-	uint64_t sum = bswap_16(IPPROTO_UDP) + load16(bytes + UDP_LENGTH_AT);
+	size_t rest = packet->length - rest_at;
+	uint64_t sum = (uint64_t)bswap_16(IPPROTO_UDP) + load16(bytes + UDP_LENGTH_AT) +
+		       load32(bytes + IP_SOURCE_AT) + load16(bytes + IP_TARGET_AT);
 
 	if (unlikely(!load16(bytes + UDP_CHECKSUM_AT)))
 		return false;
 	if (packet->nic_sums)
 		return true;
-	sum += length < CHECKSUM_SHORT_BYTES
-		       ? checksum_add_short(bytes + IP_SOURCE_AT, length)
-		       : checksum_add_long(bytes + IP_SOURCE_AT, length, target);
+	sum += rest < CHECKSUM_SHORT_BYTES ? checksum_add_short(bytes + rest_at, rest)
+					   : checksum_add_long(bytes + rest_at, rest, target);
 	return checksum_fold(sum) == CHECKSUM_INTACT;
 }

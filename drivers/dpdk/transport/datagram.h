@@ -81,29 +81,29 @@ static ALWAYS_INLINE void datagram_begin(const struct heading *heading, struct p
 
 /* Adds to a packet. */
 void datagram_append(struct packet *packet, const uint8_t *bytes, size_t length, bool nic_sums);
-uint64_t datagram_sum_in_parts(const struct packet *packet);
+uint64_t datagram_sum_in_parts(const struct packet *packet, uint32_t from);
 
-static ALWAYS_INLINE uint64_t datagram_sum(const struct packet *packet)
-{
-	if (packet->summed_to)
-		return datagram_sum_in_parts(packet);
-	return checksum_add(packet->bytes + DATAGRAM_AT, packet->length - DATAGRAM_AT);
-}
-
-/* A NIC that is to finish the checksum wants the sum of the pseudo-header in its place. */
+/*
+ * `sum` is that of the datagram's bytes before the even offset `from`. A NIC that is to finish the
+ * checksum wants only the sum of the pseudo-header in its place.
+ */
 static ALWAYS_INLINE void datagram_finish(const struct heading *heading, struct packet *packet,
-					  bool nic_sums)
+					  uint64_t sum, uint32_t from, bool nic_sums)
 {
 	uint64_t udp_length = bswap_16((uint16_t)(packet->length - UDP_AT));
-	uint16_t sum;
+	uint16_t checksum;
 
 	if (nic_sums) {
-		sum = checksum_fold(heading->pseudo_sum + udp_length);
+		checksum = checksum_fold(heading->pseudo_sum + udp_length);
 	} else {
-		sum = ~checksum_fold(heading->udp_sum + 2 * udp_length + datagram_sum(packet));
-		sum = sum ? sum : CHECKSUM_INTACT; /* 0 would mean that there is none */
+		sum += packet->summed_to
+			       ? datagram_sum_in_parts(packet, from)
+			       : checksum_add(packet->bytes + from, packet->length - from);
+		checksum = ~checksum_fold(heading->udp_sum + 2 * udp_length + sum);
+		checksum =
+			checksum ? checksum : CHECKSUM_INTACT; /* 0 would mean that there is none */
 	}
-	store16(packet->bytes + UDP_CHECKSUM_AT, sum);
+	store16(packet->bytes + UDP_CHECKSUM_AT, checksum);
 	packet->nic_sums = nic_sums;
 }
 

@@ -5,20 +5,22 @@ static ALWAYS_INLINE void write_header(struct stream *stream, struct packet *pac
 				       enum packet_type type, unsigned int flags, uint32_t sequence)
 {
 	const struct carrier *carrier = stream->carrier;
-	uint64_t delay = (carrier->now - stream->arrived_by) >> DELAY_SHIFT;
+	uint64_t delay = min_u64((carrier->now - stream->arrived_by) >> DELAY_SHIFT, UINT16_MAX);
+	uint32_t lead = type | flags << 8 | (uint32_t)carrier->credit << 16;
+	uint64_t numbers = sequence | (uint64_t)stream->expected << 32;
+	uint64_t serials = stream->serial | (uint64_t)stream->highest_serial << 32;
 	uint8_t *bytes = packet->bytes;
 
 	datagram_begin(&stream->spec.heading, packet);
-	bytes[TYPE_AT] = (uint8_t)type;
-	bytes[FLAGS_AT] = (uint8_t)flags;
-	store16(bytes + CREDIT_AT, carrier->credit);
-	store16(bytes + DELAY_AT, (uint16_t)min_u64(delay, UINT16_MAX));
+	store32(bytes + TYPE_AT, lead);
+	store16(bytes + DELAY_AT, (uint16_t)delay);
 	store64(bytes + CONNECTION_AT, stream->spec.peer_id);
-	store32(bytes + SEQUENCE_AT, sequence);
-	store32(bytes + ACK_AT, stream->expected);
-	store32(bytes + SERIAL_AT, stream->serial);
-	store32(bytes + ECHO_AT, stream->highest_serial);
-	datagram_finish(&stream->spec.heading, packet, carrier->spec.nic_sums);
+	store64(bytes + SEQUENCE_AT, numbers);
+	store64(bytes + SERIAL_AT, serials);
+	datagram_finish(&stream->spec.heading, packet,
+			lead + delay + checksum_of_word(stream->spec.peer_id) +
+				checksum_of_word(numbers) + checksum_of_word(serials),
+			PAYLOAD_AT, carrier->spec.nic_sums);
 
 	if (likely(!(flags & FLAG_GAPS))) {
 		stream->unreported = 0;

@@ -49,7 +49,7 @@ static struct packet make_datagram(uint8_t *bytes, uint32_t length, bool nic_sum
 	datagram_begin(&heading, &packet);
 	for (size_t i = DATAGRAM_AT; i < length; i++)
 		bytes[i] = (uint8_t)network_random();
-	datagram_finish(&heading, &packet, nic_sums);
+	datagram_finish(&heading, &packet, 0, DATAGRAM_AT, nic_sums);
 	packet.nic_sums = false;
 	return packet;
 }
