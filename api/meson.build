@@ -51,7 +51,7 @@ weft = declare_dependency(link_with: libweft, include_directories: public_includ
 # libweft looks for it in its own folder. EAL's threads never end, so neither is it unloaded.
 if dpdk.found()
   shared_module('weft-dpdk', dpdk_module_sources,
-    c_args: [version_flag] + cc.get_supported_arguments('-mtls-dialect=gnu2'),
+    c_args: version_flag,
     include_directories: root_include,
     dependencies: dpdk,
     gnu_symbol_visibility: 'hidden',

@@ -244,6 +244,8 @@ compare_dpdk() {
 		--target "weft-lossy:bandwidth_1MiB / weft:bandwidth_1MiB >= 0.8" \
 		"weft=./peer_weft $messages" \
 		"weft-lossy=WEFT_DPDK_INJECT_LOSS=1% WEFT_ENGINE_LOG=error ./peer_weft $messages" \
+		"weft-9000=WEFT_DPDK_MTU=9000 ./peer_weft bandwidth_1MiB" \
+		"weft-1500=WEFT_DPDK_MTU=1500 ./peer_weft bandwidth_1MiB" \
 		"weft-testpmd=WEFT_ENGINE_POLL=busy $figures weft weft/bin/weft-testpmd" \
 		"bare=./ethdev_pingpong" \
 		"dpdk-testpmd=$figures dpdk" \

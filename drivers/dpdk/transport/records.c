@@ -2,6 +2,13 @@
 
 #include <errno.h>
 
+/* A peer that has nothing to do gets a burst's first few dozen frames while the rest are written.
+ */
+enum {
+	HEAD_START_BYTES = PAYLOAD_AT + 768,
+	IDLE_PATH_BYTES = 2 << 10,
+};
+
 static ALWAYS_INLINE size_t payload_max(const struct stream *stream)
 {
 	return stream->frame_bytes_max - PAYLOAD_AT;
@@ -82,6 +89,10 @@ void records_commit(struct link *link, size_t length)
 	packet = whole <= room_of(stream) ? stream->open : stream_extend(stream);
 	write_word(packet, 0, length);
 	packet->length += length;
+	if (unlikely(packet->length >= HEAD_START_BYTES) && stream->in_flight < IDLE_PATH_BYTES) {
+		stream_transmit(stream);
+		carrier_send(stream->carrier);
+	}
 }
 
 bool records_send_chunk(struct link *link, const void *head, size_t head_length,

@@ -165,7 +165,8 @@ static void a_burst_of_small_frames_shares_packets(void **state)
 	before = host_count_of(0, COUNT_PACKETS_SENT);
 	end->goal += 10 * per_packet;
 	network_finish(SECOND);
-	assert_int_equal(host_count_of(0, COUNT_PACKETS_SENT) - before, 10);
+	/* The first three leave half full. */
+	assert_in_range(host_count_of(0, COUNT_PACKETS_SENT) - before, 10, 12);
 	network_close();
 }
 
