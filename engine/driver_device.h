@@ -44,6 +44,7 @@ enum port_counter {
 	COUNT_TAIL_PROBES,
 	COUNT_DUPLICATES,
 	COUNT_HANDOFFS,
+	COUNT_MISDIRECTED,
 	COUNT_BUFFER_SHORTAGES,
 	COUNT_DROPS_MALFORMED,
 	COUNT_DROPS_FOREIGN,
@@ -129,7 +130,7 @@ void hub_alert(struct hub *hub);
 /* On the lane. The hub has work that its descriptor will not announce. */
 void hub_wake(struct hub *hub);
 
-/* From the hub's poll(), in place of the two things that a link's own poll() would return. */
+/* From the hub's poll() or trim(), in place of what a link's own poll() would return. */
 void link_heard(struct link *link);
 void link_failed(struct link *link, int error);
 

@@ -64,12 +64,14 @@ int flow_poll_agreement(struct flow *flow)
 	return rc;
 }
 
-uint64_t flow_count_direct_bytes(struct flow *flow)
+uint64_t flow_take_readings(struct flow *flow)
 {
 	struct weft_peer_info info = WEFT_PEER_INFO_INIT;
 
 	if (weft_conn_info(flow->conn, &info) == 0)
 		flow->direct_bytes = larger(flow->direct_bytes, info.direct_copy_bytes);
+	if (info.window_bytes)
+		flow->path = (struct path_gauges){ info.window_bytes, info.round_trip_ns };
 	return flow->direct_bytes;
 }
 
@@ -124,7 +126,7 @@ void flow_stop(struct flow *flow)
 		weft_poller_remove(flow->poller);
 	finished_well = flow_state(flow) == FLOW_DONE && !flow->failure[0];
 	flow_mark_end(flow);
-	flow_count_direct_bytes(flow);
+	flow_take_readings(flow);
 	/* Never a graceful close: one slow peer must not hold up the main thread. */
 	weft_conn_close(flow->conn, finished_well ? WEFT_CLOSE_NOWAIT : WEFT_CLOSE_FORCE);
 	control_release(&flow->control);

@@ -25,6 +25,11 @@ struct flow;
 /* Does a bounded amount of work. Returns how much, or weft's error, which ends the flow. */
 typedef int (*flow_step)(struct flow *flow);
 
+/* As in weft_peer_info. Both are 0 unless the driver controls congestion itself. */
+struct path_gauges {
+	uint64_t window_bytes, round_trip_ns;
+};
+
 struct flow {
 	flow_step phase;
 	struct weft_conn *conn;
@@ -50,6 +55,7 @@ struct flow {
 	struct control control, checks;
 	struct weft_key key; /* of the listener's slots */
 	uint64_t direct_bytes, peer_direct_bytes;
+	struct path_gauges path;
 	uint64_t peer_native;			       /* as END_NATIVE */
 	uint64_t agreeing_since, started_at, ended_at; /* 0 until then */
 	char failure[ERROR_TEXT_MAX];
@@ -85,8 +91,8 @@ int flow_begin_run(struct flow *flow, flow_step phase);
 int flow_finish(struct flow *flow);
 __attribute__((format(printf, 2, 3))) int flow_fail(struct flow *flow, const char *format, ...);
 
-/* Updates `direct_bytes`, and returns it. */
-uint64_t flow_count_direct_bytes(struct flow *flow);
+/* Updates `path` and `direct_bytes`, and returns the second. */
+uint64_t flow_take_readings(struct flow *flow);
 
 /* As control_poll(), but the flow fails, and 0 is returned, if the peer takes too long. */
 int flow_poll_agreement(struct flow *flow);

@@ -24,7 +24,7 @@ static int send_result(struct flow *flow)
 		.words = { [RESULT_MESSAGES] = flow->messages,
 			   [RESULT_BYTES] = flow->bytes,
 			   [RESULT_ERRORS] = flow->bad_messages,
-			   [RESULT_DIRECT_BYTES] = flow_count_direct_bytes(flow) },
+			   [RESULT_DIRECT_BYTES] = flow_take_readings(flow) },
 	};
 	int rc;
 

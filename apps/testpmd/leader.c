@@ -53,7 +53,7 @@ static int end_run(struct flow *flow)
 	struct control_message end = {
 		.count = END_WORDS,
 		.words = { [END_MESSAGES] = flow->posted,
-			   [END_DIRECT_BYTES] = flow_count_direct_bytes(flow),
+			   [END_DIRECT_BYTES] = flow_take_readings(flow),
 			   [END_NATIVE] = count_native(flow) },
 	};
 

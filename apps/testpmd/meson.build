@@ -13,6 +13,7 @@ testpmd_plain_sources = files(
 testpmd = executable('weft-testpmd',
   testpmd_plain_sources,
   'connector.c',
+  'eal.c',
   'flow.c',
   'follower.c',
   'forward.c',

@@ -25,15 +25,6 @@ struct flag {
 };
 
 static const char *const absent_prompt_flags[] = { "-i", "--interactive", "--cmdline-file" };
-static const char *const absent_eal_flags[] = {
-	"--allow",     "--block",      "--file-prefix",
-	"--huge-dir",  "--in-memory",  "--iova-mode",
-	"--lcores",    "--log-level",  "--main-lcore",
-	"--no-huge",   "--no-pci",     "--no-shconf",
-	"--proc-type", "--socket-mem", "--vdev",
-	"-a",	       "-b",	       "-c",
-	"-d",	       "-m",	       "-n",
-};
 
 static bool is_among(const char *name, const char *const *names, size_t count)
 {
@@ -172,7 +163,7 @@ static const struct flag flags[] = {
 
 void options_print_help(void)
 {
-	puts("Usage: weft-testpmd [-l CPUS] [--config FILE] [--]\n"
+	puts("Usage: weft-testpmd [-l CPUS] [--config FILE] [EAL options] [--]\n"
 	     "                    --pair | --listen HOST:PORT | --connect HOST:PORT [OPTION]...\n"
 	     "Measure and verify weft between two processes.\n");
 	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
@@ -182,7 +173,8 @@ void options_print_help(void)
 			 flag->value_name ? flag->value_name : "");
 		printf("  %-23s %s\n", usage, flag->help);
 	}
-	puts("\nThe connecting side chooses the workload. Ctrl-C ends a run with its totals.\n"
+	puts("\nEAL options, such as -a, --vdev and --no-huge, replace the setting dpdk.eal.\n"
+	     "The connecting side chooses the workload. Ctrl-C ends a run with its totals.\n"
 	     "Exit status: 0; 1 after a failed run; 2 for bad usage or config.");
 }
 
@@ -200,8 +192,8 @@ static const struct flag *find_flag(const char *name)
 	}
 	if (is_among(name, absent_prompt_flags, ARRAY_SIZE(absent_prompt_flags)))
 		complain("%s: this build lacks the prompt and command files", name);
-	else if (is_among(name, absent_eal_flags, ARRAY_SIZE(absent_eal_flags)))
-		complain("%s: this build lacks DPDK, and so every EAL option but -l", name);
+	else if (eal_places_threads(name))
+		complain("%s: name the progress threads' CPUs with -l", name);
 	else
 		complain("unknown option '%s'; did you mean '%s'?", name, nearest.best);
 	return NULL;
@@ -293,6 +285,11 @@ int options_parse(char **words, struct options *options)
 
 		if (strcmp(*words, "--") == 0) {
 			words++;
+			continue;
+		}
+		if (eal_is_option(*words)) {
+			if (!eal_take_option(options->eal, &words))
+				return STATUS_USAGE;
 			continue;
 		}
 		flag = take_flag(options, &words);

@@ -2,6 +2,7 @@
 #ifndef TESTPMD_OPTIONS_H
 #define TESTPMD_OPTIONS_H
 
+#include "eal.h"
 #include "workload.h"
 
 #include <stdbool.h>
@@ -23,6 +24,7 @@ struct options {
 	const char *address;
 	const char *cpus;
 	const char *config_path;
+	char eal[EAL_TEXT_MAX];
 	struct workload workload;
 	uint64_t count;
 	uint64_t duration;

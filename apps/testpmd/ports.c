@@ -28,6 +28,7 @@ const struct port_counter port_counters[PORT_COUNTERS] = {
 	{ FIELD(tail_probes), .label = "Tail-probes:" },
 	{ FIELD(duplicates), .label = "Duplicates:" },
 	{ FIELD(handoffs), .label = "Hand-offs:" },
+	{ FIELD(misdirected), .label = "Misdirected:" },
 	{ FIELD(buffer_shortages), .label = "No-mbuf:" },
 	{ FIELD(dropped_malformed), .label = "Drop-bad:" },
 	{ FIELD(dropped_foreign), .label = "Drop-foreign:" },

@@ -86,6 +86,8 @@ void report_add_flow(struct report *report, const struct flow *flow)
 	report->bytes += flow->bytes;
 	/* The peer's figure is only its claim. */
 	report->direct_bytes += flow->direct_bytes + smaller(flow->peer_direct_bytes, flow->bytes);
+	if (flow->path.round_trip_ns > report->slowest_path.round_trip_ns)
+		report->slowest_path = flow->path;
 	note_name(report->memories, memory_names[flow->workload.memory]);
 	histogram_merge(&report->round_trips, &flow->round_trips);
 	ports_merge(&report->ports, &flow->ports);
@@ -194,6 +196,9 @@ static void print_text(const struct report *report, const struct workload *workl
 	printf("bandwidth   %.3f GB/s\n", per_second(report, report->bytes) / 1e9);
 	if (workload && report->round_trips.count)
 		print_latency(workload, &report->round_trips);
+	if (report->slowest_path.window_bytes)
+		printf("path        window %" PRIu64 " bytes, round trip %" PRIu64 " ns\n",
+		       report->slowest_path.window_bytes, report->slowest_path.round_trip_ns);
 	print_ports("port", &report->ports);
 	print_ports("peer port", &report->peer_ports);
 }
@@ -271,6 +276,12 @@ static bool print_json(const struct report *report, const struct workload *workl
 	json_object_set_new(object, "connections", json_of_count(report->connections));
 	json_object_set_new(object, "interrupted", json_boolean(report->interrupted));
 	json_object_set_new(object, "cpus", json_of_cpus(&report->cpus));
+	if (report->slowest_path.window_bytes) {
+		json_object_set_new(object, "window_bytes",
+				    json_of_count(report->slowest_path.window_bytes));
+		json_object_set_new(object, "round_trip_ns",
+				    json_of_count(report->slowest_path.round_trip_ns));
+	}
 	json_object_set_new(object, "ports", json_of_ports(&report->ports));
 	if (workload) {
 		json_object_set_new(object, "peer_cpus", json_of_cpus(&report->peer_cpus));

@@ -18,6 +18,7 @@ struct cpu_list {
 struct report {
 	char drivers[NAMES_MAX], memories[NAMES_MAX]; /* joined with '+' where connections differ */
 	struct cpu_list cpus, peer_cpus;
+	struct path_gauges slowest_path;
 	uint64_t connections;
 	uint64_t messages, bytes, direct_bytes;
 	uint64_t errors; /* bad messages, and one for every other failure */

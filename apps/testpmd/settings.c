@@ -16,12 +16,14 @@ int settings_load(const struct options *options, struct weft_config **config)
 {
 	if (weft_config_load(options->config_path, WEFT_CONFIG_STRICT, config) < 0)
 		return usage_error("%s", weft_last_error());
-	if (options->cpus && weft_config_set(*config, "engine.cpus", options->cpus) < 0) {
+	if (options->cpus && weft_config_set(*config, "engine.cpus", options->cpus) < 0)
 		complain("-l: %s", weft_last_error());
-		weft_config_free(*config);
-		return STATUS_USAGE;
-	}
-	return STATUS_OK;
+	else if (*options->eal && weft_config_set(*config, "dpdk.eal", options->eal) < 0)
+		complain("EAL options: %s", weft_last_error());
+	else
+		return STATUS_OK;
+	weft_config_free(*config);
+	return STATUS_USAGE;
 }
 
 /* `text` comes from the library, so it is well-formed. Returns 0 for "auto" and "none". */

@@ -115,8 +115,10 @@ static ALWAYS_INLINE void take_packet(struct dpdk_hub *hub, struct packet *packe
 		link_heard(&link->records.link);
 		if (unlikely(link->records.stream.error))
 			link_failed(&link->records.link, link->records.stream.error);
-		if (unlikely(packet->queue != hub->home) && !link->is_local)
+		if (unlikely(packet->queue != hub->home) && !link->is_local) {
 			hub->other_queues |= UINT64_C(1) << packet->queue;
+			carrier_count(carrier, COUNT_MISDIRECTED);
+		}
 	} else {
 		carrier_count(carrier, COUNT_DROPS_MALFORMED);
 	}
@@ -270,6 +272,7 @@ static void fill(struct dpdk_hub *hub, const struct settings *settings)
 		hub->mailbox / layout->queues < CACHES_PER_QUEUE ? (int)hub->mailbox : NO_CACHE;
 	hub->loss_threshold = (uint32_t)((settings->dpdk.inject_loss << 32) / MILLION);
 	hub->loss_state = (uint64_t)hub->port->self.ip << 32 | hub->mailbox;
+	hub->peer_timeout = settings->engine.peer_timeout;
 	list_init(&hub->links);
 	atomic_fetch_add(&hub->port->queues[hub->home].lanes, 1);
 	carrier_init(&hub->carrier,

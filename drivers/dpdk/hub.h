@@ -19,7 +19,7 @@ struct dpdk_hub {
 	unsigned int idle_polls, local_links;
 	bool has_put_off; /* the last poll left the carrier unsettled */
 	bool has_worked;  /* since it was last armed */
-	uint64_t idle_since;
+	uint64_t idle_since, peer_timeout;
 	struct list links;
 	struct carrier carrier;
 };

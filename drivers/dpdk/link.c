@@ -2,6 +2,7 @@
 
 #include "drivers/dpdk/dpdk.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 static struct dpdk_link *link_of(struct link *base)
@@ -43,16 +44,23 @@ void dpdk_link_attach(struct link *base)
 	hub_wake(&hub->hub);
 }
 
-/* A gateway that is replaced has another MAC, which is in no checksum. */
 void dpdk_link_tick(struct dpdk_link *link)
 {
 	struct dpdk_port *port = link->hub->port;
+	struct link *base = &link->records.link;
 
+	/* A gateway that is replaced has another MAC, which is in no checksum. */
 	if (dpdk_port_route(port, &link->peer))
 		memcpy(link->records.stream.spec.heading.bytes + MAC_TARGET_AT, link->peer.mac,
 		       MAC_BYTES);
-	link->records.link.problem =
+	base->problem =
 		link->is_local || atomic_load(&port->is_up) ? NULL : "the dpdk port has no link";
+	if (stream_is_stuck(&link->records.stream, link->hub->peer_timeout / 2)) {
+		base->problem =
+			"probes get through and data does not; check the path's MTU against "
+			"dpdk.mtu";
+		link_failed(base, -ETIMEDOUT);
+	}
 }
 
 /* The clock is read only once the packets have left. */

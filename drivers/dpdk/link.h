@@ -18,7 +18,7 @@ struct dpdk_link {
 struct link *dpdk_link_create(struct dpdk_hub *hub, const struct dpdk_trial *trial,
 			      uint16_t source);
 
-/* About once a second. */
+/* On each of the lane's ticks. */
 void dpdk_link_tick(struct dpdk_link *link);
 
 /* As in struct driver. */

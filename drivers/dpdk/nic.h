@@ -83,7 +83,7 @@ struct nic_ops {
 	 * NIC_BURST_MAX, but for allocate(). The last three are as in struct carrier_ops.
 	 */
 
-	/* A frame that did not fit one buffer has a length of 0. */
+	/* A frame that is too long for one buffer has a length of 0. */
 	unsigned int (*receive)(struct nic *nic, unsigned int queue, int cache,
 				struct packet **packets, unsigned int count);
 	unsigned int (*send)(struct nic *nic, unsigned int queue, int cache,

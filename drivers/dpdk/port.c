@@ -43,10 +43,10 @@ static int lay_out(struct dpdk_port *port, const struct settings *settings)
 	uint64_t queues = settings->dpdk.queues, most = min_u64(port->facts.queues_max, LANES_MAX);
 
 	if (queues > most)
-		return fail(-EINVAL, "dpdk.queues is %u, and %s has only %u", (unsigned int)queues,
-			    port->facts.name, (unsigned int)most);
+		return fail(-EINVAL, "dpdk.queues is %u, and %s allows only %u",
+			    (unsigned int)queues, port->facts.name, (unsigned int)most);
 	if (!queues)
-		queues = port->facts.is_fragile ? 1 : min_u64(settings_lanes(settings), most);
+		queues = min_u64(settings_lanes(settings), most);
 	port->layout = (struct nic_layout){ .queues = (unsigned int)queues,
 					    .mtu = (unsigned int)settings->dpdk.mtu,
 					    .buffers = (unsigned int)settings->dpdk.buffers,
@@ -87,6 +87,7 @@ static int create(struct nic *nic, const struct nic_facts *facts, const struct s
 		return rc;
 	}
 	pthread_mutex_init(&port->lock, NULL);
+	pthread_mutex_init(&port->statistics_lock, NULL);
 	for (unsigned int i = 0; i < LANES_MAX; i++)
 		inbox_init(&port->mailboxes[i].inbox);
 	sysfs_pci_path(port->pci_path, "/sys/bus/pci/devices/%s", facts->name);
@@ -263,10 +264,10 @@ void dpdk_port_read_counters(struct dpdk_port *port, uint64_t counters[PORT_COUN
 	struct nic_losses losses = { 0 };
 
 	/* memif counts no losses, and its statistics are not safe from the interrupt thread. */
-	pthread_mutex_lock(&port->lock);
+	pthread_mutex_lock(&port->statistics_lock);
 	if (!port->facts.is_fragile)
 		losses = ethdev.losses(port->nic);
-	pthread_mutex_unlock(&port->lock);
+	pthread_mutex_unlock(&port->statistics_lock);
 	for (unsigned int i = 0; i < PORT_COUNTERS; i++)
 		counters[i] = atomic_load_explicit(&port->counters[i], memory_order_relaxed);
 	counters[COUNT_DROPS_IN_DEVICE] += losses.packets;

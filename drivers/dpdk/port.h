@@ -76,12 +76,13 @@ struct dpdk_port {
 	_Atomic uint64_t gateway_mac; /* 0 until it has answered */
 	atomic_uint handshakes;
 
-	/* Guards the slots' trials, the choice of slots and mailboxes, and the NIC's statistics. */
+	/* Guards the slots' trials, and the choice of slots and mailboxes. Lanes take it. */
 	_Alignas(CACHE_LINE) pthread_mutex_t lock;
 	unsigned int first_free_slot;
 	atomic_uint waiting;			  /* in all the mailboxes */
 	_Atomic uint64_t counters[PORT_COUNTERS]; /* of what is no one lane's */
 
+	pthread_mutex_t statistics_lock; /* held while the NIC is asked, which can take long */
 	struct dpdk_upkeep upkeep;
 	struct dpdk_queue queues[LANES_MAX];
 	struct dpdk_mailbox mailboxes[LANES_MAX];

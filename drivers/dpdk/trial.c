@@ -101,11 +101,13 @@ bool dpdk_trial_hear(struct dpdk_port *port, struct packet *packet)
 	struct dpdk_trial *trial;
 	bool answers = false;
 
-	pthread_mutex_lock(&port->lock);
-	trial = port->slots[dpdk_slot_of(id)].trial;
-	if (!dpdk_port_knows(port, id))
+	if (!dpdk_port_knows(port, id)) {
 		dpdk_port_count(port, COUNT_DROPS_FOREIGN, 1);
-	else if (trial && packet->bytes[TYPE_AT] == PACKET_VERDICT)
+		return false;
+	}
+	pthread_mutex_lock(&port->lock);
+	trial = dpdk_port_knows(port, id) ? port->slots[dpdk_slot_of(id)].trial : NULL;
+	if (trial && packet->bytes[TYPE_AT] == PACKET_VERDICT)
 		note_verdict(trial, packet, source);
 	else if (trial)
 		answers = write_packet(port, trial, packet, PACKET_VERDICT, source);

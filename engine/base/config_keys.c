@@ -384,8 +384,7 @@ static const struct config_key keys[] = {
 		.max = LANES_MAX,
 		.default_value = "auto",
 		.help = "Queue pairs on the port, from 1 to 64. auto gives each progress thread "
-			"its own as far as the device has them, but memif only one, since its two "
-			"ends must agree.",
+			"its own as far as the device allows.",
 	},
 	{
 		FIELD(dpdk.buffers),

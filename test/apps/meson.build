@@ -49,6 +49,23 @@ foreach name : [
   )
 endforeach
 
+if dpdk.found()
+  test('testpmd_dpdk', python,
+    args: files('test_testpmd_dpdk.py'),
+    env: apps_environment,
+    depends: testpmd,
+    protocol: 'tap',
+    suite: 'apps',
+    is_parallel: false,
+    timeout: 240,
+  )
+  test('testpmd_vfio', python,
+    args: files('test_testpmd_vfio.py'),
+    depends: testpmd,
+    kwargs: guest_test_options + {'env': guest_test_options['env'] + apps_environment},
+  )
+endif
+
 if has_verbs
   test('testpmd_verbs', python,
     args: files('test_testpmd_verbs.py'),

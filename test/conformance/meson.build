@@ -49,6 +49,16 @@ foreach driver, settings : conformance_drivers
   endforeach
 endforeach
 
+# Each poll mode takes another shape of port, since every case pays for starting EAL.
+foreach poll, settings : dpdk_runs
+  env = settings + ['WEFT_ENGINE_POLL=' + poll, 'CMOCKA_MESSAGE_OUTPUT=TAP']
+  sanitized = poll == 'adaptive' ? [] : ['unsanitized']
+  test(f'conformance-dpdk-@poll@', conformance, args: '--unthreaded', env: env,
+    suite: ['conformance'] + sanitized, kwargs: harness_test_options)
+  test(f'threads-dpdk-@poll@', conformance, args: '--threaded', env: env,
+    suite: ['conformance', 'threads'] + sanitized, kwargs: harness_test_options)
+endforeach
+
 if not has_verbs
   subdir_done()
 endif

@@ -19,3 +19,11 @@ foreach driver, settings : harness_drivers
     test(f'faults-@driver@-@poll@', faults, env: env, suite: 'faults', kwargs: harness_test_options)
   endforeach
 endforeach
+
+foreach poll, settings : dpdk_runs
+  test(f'faults-dpdk-@poll@', faults,
+    env: settings + ['WEFT_ENGINE_POLL=' + poll, 'CMOCKA_MESSAGE_OUTPUT=TAP'],
+    suite: ['faults'] + (poll == 'adaptive' ? [] : ['unsanitized']),
+    kwargs: harness_test_options,
+  )
+endforeach

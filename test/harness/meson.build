@@ -32,5 +32,11 @@ harness_drivers = {
 }
 harness_poll_modes = ['adaptive', 'busy', 'manual']
 
+dpdk_runs = not dpdk.found() ? {} : {
+  'adaptive': ['WEFT_ENGINE_DRIVERS=dpdk'],
+  'busy': ['WEFT_ENGINE_DRIVERS=dpdk', 'WEFT_DPDK_MTU=9000', 'WEFT_DPDK_INJECT_LOSS=1%'],
+  'manual': ['WEFT_ENGINE_DRIVERS=dpdk', 'WEFT_DPDK_MTU=16000', 'WEFT_DPDK_BUFFERS=1024'],
+}
+
 # Each case has a watchdog of its own, so the timeout here is only a last resort.
 harness_test_options = {'protocol': 'tap', 'is_parallel': false, 'timeout': 900}

@@ -44,10 +44,11 @@ struct weft_port_info {
 	uint64_t failed_links;
 
 	/* dpdk alone counts the rest. */
-	uint64_t retransmissions;   /**< packets sent again, since later ones had arrived */
-	uint64_t tail_probes;	    /**< times that a silent peer was asked what it had */
-	uint64_t duplicates;	    /**< packets that had arrived before */
-	uint64_t handoffs;	    /**< packets that one thread took from the port for another */
+	uint64_t retransmissions; /**< packets sent again, since later ones had arrived */
+	uint64_t tail_probes;	  /**< times that a silent peer was asked what it had */
+	uint64_t duplicates;	  /**< packets that had arrived before */
+	uint64_t handoffs;	  /**< packets that one thread took from the port for another */
+	uint64_t misdirected; /**< packets that the NIC put on another queue than their lane's */
 	uint64_t buffer_shortages;  /**< times that the mempool was empty, to send or to receive */
 	uint64_t dropped_malformed; /**< for a bad checksum, length or field */
 	uint64_t dropped_foreign;   /**< not for this address, or for no connection that is open */

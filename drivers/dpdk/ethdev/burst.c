@@ -49,7 +49,8 @@ unsigned int burst_receive(struct nic *nic, unsigned int queue, int cache, struc
 	become(own);
 	for (unsigned int i = 0; i < count; i++) {
 		packets[i] = packet_of(mbufs[i], queue);
-		packets[i]->length = mbufs[i]->nb_segs == 1 ? mbufs[i]->data_len : 0;
+		/* Some devices use only a power of two of each buffer. */
+		packets[i]->length = rte_pktmbuf_linearize(mbufs[i]) == 0 ? mbufs[i]->data_len : 0;
 		packets[i]->nic_sums = is_vouched_for(mbufs[i]);
 	}
 	return count;

@@ -5,10 +5,6 @@
 
 #define EPOCH (2 * MILLISECOND)
 
-enum {
-	READY_SPARES = 2
-};
-
 static void share_capacity(struct carrier *carrier)
 {
 	uint64_t senders = max_u64(max_u64(carrier->senders, carrier->earlier_senders), 1);
@@ -150,9 +146,6 @@ void carrier_settle(struct carrier *carrier, uint64_t now)
 	carrier_send(carrier);
 	if (carrier->spent_count)
 		release_spent(carrier);
-	/* Here, so that the next message need not wait for them. */
-	if (carrier->spare_count < READY_SPARES &&
-	    carrier->spec.ops->allocate(carrier, carrier->spares + carrier->spare_count,
-					READY_SPARES - carrier->spare_count))
-		carrier->spare_count = READY_SPARES;
+	/* Here, so that the next message need not wait for one. */
+	carrier_has_spares(carrier, 1);
 }

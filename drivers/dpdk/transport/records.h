@@ -35,7 +35,9 @@ void *records_find_target(struct records *records);
 /* Where the next packet's payload will probably go, or NULL. Nothing may be written there. */
 static ALWAYS_INLINE void *records_target(struct records *records)
 {
-	return records->awaited && !records->gathering ? records_find_target(records) : NULL;
+	return records->awaited && !records->gathering && !records->stream.error
+		       ? records_find_target(records)
+		       : NULL;
 }
 
 /* As in struct driver. What they take leaves with stream_transmit(), if not before. */

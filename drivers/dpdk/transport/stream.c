@@ -86,6 +86,8 @@ static COLD void probe(struct stream *stream)
 		carrier_count(carrier, COUNT_TAIL_PROBES);
 	stream->probe_serial = stream->serial;
 	stream->probed_at = carrier->now;
+	if (!stream->quiet_since)
+		stream->quiet_since = carrier->now;
 	stream->probes++;
 }
 
@@ -116,8 +118,7 @@ uint64_t stream_settle(struct stream *stream)
 	if (unlikely(now >= probe_deadline(stream)))
 		probe(stream);
 	acknowledge(stream);
-	if (unlikely(stream->probes) && stream->kept && stream->has_heard &&
-	    now - stream->quiet_since > STALL_TIME)
+	if (unlikely(stream->probes) && stream->kept && now - stream->quiet_since > STALL_TIME)
 		give_back_buffers(stream);
 
 	deadline = min_u64(min_u64(stream->ack_deadline, stream->loss_deadline),

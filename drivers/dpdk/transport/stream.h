@@ -71,7 +71,7 @@ struct stream {
 		early_end; /* the first that is missing, and the one past all that came */
 	uint32_t highest_serial;
 	uint32_t unreported; /* packets since the last ACK */
-	bool has_heard, is_ack_due;
+	bool is_ack_due;
 	int error;
 	uint64_t arrived_by, ack_deadline, epoch;
 
@@ -82,6 +82,7 @@ struct stream {
 	uint64_t echoed_sent_at; /* of a packet that has yet to be timed, or 0 */
 	uint64_t quiet_since, probed_at, loss_deadline;
 	uint64_t retransmissions;
+	uint64_t futile_trips, futile_since; /* answers since `acked` last moved, and the first */
 
 	struct sent_packet ring[STREAM_RING];
 	struct packet *early[STREAM_RING];
@@ -107,6 +108,9 @@ static ALWAYS_INLINE bool stream_is_delivered(const struct stream *stream)
 {
 	return stream->news.ack == stream->filled;
 }
+
+/* Whether the peer has answered for that long, and the oldest packet has still not arrived. */
+bool stream_is_stuck(const struct stream *stream, uint64_t patience);
 
 static ALWAYS_INLINE void stream_unsettle(struct stream *stream)
 {

@@ -133,7 +133,6 @@ static ALWAYS_INLINE void note_news(struct stream *stream, const uint8_t *bytes)
 		news->delay = (uint64_t)load16(bytes + DELAY_AT) << DELAY_SHIFT;
 		news->heard_by = stream->carrier->drained_at;
 	}
-	stream->has_heard = true;
 }
 
 static ALWAYS_INLINE bool makes_sense(const struct stream *stream, const struct packet *packet)

@@ -10,6 +10,7 @@ enum {
 	/* Each resend that proves needless adds an eighth of a round trip to the wait. */
 	REORDER_STEPS_PER_ROUND_TRIP = 8,
 	REORDER_STEPS_MAX = 15,
+	FUTILE_TRIPS = 16,
 };
 
 void stream_stamp(struct stream *stream)
@@ -86,6 +87,8 @@ static void time_round_trip(struct stream *stream)
 	stream->echoed_sent_at = 0;
 	stream->quiet_since = now;
 	stream->latest_round_trip = sample;
+	if (stream->acked != stream->sent && !stream->futile_trips++)
+		stream->futile_since = now;
 	congestion_sample(&stream->congestion, sample,
 			  stream->news.delay + now - stream->news.heard_by,
 			  stream->news.echo == stream->probe_serial);
@@ -143,6 +146,7 @@ void stream_recover(struct stream *stream)
 	bool is_timed;
 
 	for (; stream->acked != stream->news.ack; stream->acked++) {
+		stream->futile_trips = 0;
 		if (likely(stream_entry(stream, stream->acked)->packet))
 			retire(stream, stream_entry(stream, stream->acked));
 	}
@@ -164,4 +168,11 @@ void stream_recover(struct stream *stream)
 		stream->round_end = stream->serial;
 	}
 	pace(stream, in_flight - stream->in_flight);
+}
+
+/* Silence does not count, since that is the engine's to judge, and may be this side's own doing. */
+bool stream_is_stuck(const struct stream *stream, uint64_t patience)
+{
+	return stream->futile_trips >= FUTILE_TRIPS &&
+	       stream->quiet_since - stream->futile_since >= patience;
 }

@@ -119,7 +119,8 @@ static void carry(struct host *from, const struct packet *packet)
 		from->sends_until = now + network_random() % TICK;
 	from->sends_until += wire_time(packet->length);
 	from->doomed -= is_doomed;
-	if (is_doomed || from->is_cut_off || to->is_cut_off || happens(weather.loss))
+	if (is_doomed || from->is_cut_off || to->is_cut_off ||
+	    packet->length > weather.longest_carried || happens(weather.loss))
 		from->lost++;
 	else
 		schedule(&to->at_switch, packet, from->sends_until + from->cable_time);
@@ -168,7 +169,9 @@ void network_open(uint64_t seed, unsigned int host_count, uint32_t mtu)
 
 	state = seed;
 	now = SECOND;
-	weather = (struct weather){ .switch_bytes = 2 * MILLISECOND * GIGABITS / 8, .mtu = mtu };
+	weather = (struct weather){ .switch_bytes = 2 * MILLISECOND * GIGABITS / 8,
+				    .mtu = mtu,
+				    .longest_carried = UINT32_MAX };
 	hosts_used = host_count;
 	buffers_out = end_count = 0;
 	for (size_t i = 0; i < sizeof(tape); i += sizeof(uint64_t))

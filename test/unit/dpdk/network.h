@@ -28,7 +28,7 @@ struct weather {
 	double loss, duplication, corruption, reordering, shortage; /* chances */
 	uint64_t reorder_time;
 	uint64_t switch_bytes; /* queued toward one host */
-	uint32_t mtu;
+	uint32_t mtu, longest_carried;
 };
 
 struct host {

@@ -187,6 +187,42 @@ static void an_outage_is_probed_gently_and_survived(void **state)
 	network_close();
 }
 
+static void a_path_that_passes_only_probes_is_stuck_and_a_silent_one_is_not(void **state)
+{
+	struct stream *stream;
+
+	network_open(13, 2, JUMBO);
+	stream = &network_connect(0, 1, BULK, ENDLESS)->records.stream;
+	weather.loss = 0.3;
+	for (int i = 0; i < 200; i++) {
+		hosts[1].is_cut_off = i > 20 && i < 150;
+		network_run(MILLISECOND);
+		assert_false(stream_is_stuck(stream, 200 * MILLISECOND));
+	}
+	weather.loss = 0;
+	network_run(60 * MILLISECOND);
+	weather.longest_carried = 1500;
+	network_run(190 * MILLISECOND);
+	assert_false(stream_is_stuck(stream, 200 * MILLISECOND));
+	network_run(20 * MILLISECOND);
+	assert_true(stream_is_stuck(stream, 200 * MILLISECOND));
+	network_close();
+}
+
+static void a_peer_that_was_never_heard_keeps_no_buffers(void **state)
+{
+	network_open(14, 2, 1500);
+	hosts[1].is_cut_off = true;
+	network_connect(0, 1, BULK, 10);
+	network_run(MILLISECOND);
+	assert_true(hosts[0].carrier.kept > 0);
+	network_run(100 * MILLISECOND);
+	assert_int_equal(hosts[0].carrier.kept, 0);
+	hosts[1].is_cut_off = false;
+	network_finish(SECOND);
+	network_close();
+}
+
 static void silent_peers_keep_no_buffers_from_the_others(void **state)
 {
 	enum {
@@ -349,6 +385,8 @@ int main(void)
 		cmocka_unit_test(an_answer_carries_the_acknowledgement),
 		cmocka_unit_test(a_burst_of_small_frames_shares_packets),
 		cmocka_unit_test(an_outage_is_probed_gently_and_survived),
+		cmocka_unit_test(a_path_that_passes_only_probes_is_stuck_and_a_silent_one_is_not),
+		cmocka_unit_test(a_peer_that_was_never_heard_keeps_no_buffers),
 		cmocka_unit_test(silent_peers_keep_no_buffers_from_the_others),
 		cmocka_unit_test(fields_that_cannot_be_true_are_refused),
 		cmocka_unit_test(a_malformed_record_ends_the_deliveries),

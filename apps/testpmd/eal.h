@@ -1,0 +1,20 @@
+/* DPDK's options on the command line. They are gathered for dpdk.eal, and the library checks them.
+ */
+#ifndef TESTPMD_EAL_H
+#define TESTPMD_EAL_H
+
+#include <stdbool.h>
+
+enum {
+	EAL_TEXT_MAX = 2048
+};
+
+bool eal_is_option(const char *word);
+/* One that would do the job of -l. */
+bool eal_places_threads(const char *word);
+
+/* Appends the option at `*words`, and steps over it and its value. False once it has said why not.
+ */
+bool eal_take_option(char text[EAL_TEXT_MAX], char ***words);
+
+#endif
