@@ -75,6 +75,18 @@ def installed_testpmd_runs():
 
 
 @case()
+def libweft_needs_no_dpdk_and_finds_its_installed_module():
+    assert "librte" not in Process("ldd", installed("libweft.so")).finish().stdout
+    if not (BUILD_ROOT / "api/libweft-dpdk.so").exists():
+        return
+    listener = run_installed(
+        *(installed("weft-testpmd"), "--config", installed("dpdk-memif-server.conf")),
+        *("--no-huge", "-m", 128, "--no-pci", "--vdev", "net_ring0", "--listen", "127.0.0.1:0"),
+    )
+    listener.await_stderr("net_ring0 allows at most")
+
+
+@case()
 def only_versioned_weft_symbols_are_exported():
     symbols = exported_symbols()
     assert symbols

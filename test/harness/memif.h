@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-/* In the runner. One that is root goes on as nobody. */
+/* In the runner. One that is root goes on as nobody, unless TEST_KEEPS_USER is set. */
 void memif_prepare(void);
 
 /* In the runner, once the case's ranks have been started as that process group. */

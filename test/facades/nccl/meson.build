@@ -46,6 +46,15 @@ foreach driver, settings : harness_drivers
     suite: ['facades', 'threads'], kwargs: harness_test_options)
 endforeach
 
+# The other cases expect no thread or descriptor to be left, and EAL's are. Each rank loads the
+# plugin by its path, which nobody may be able to read.
+if dpdk.found()
+  test('nccl-dpdk', nccl_host,
+    args: ['a_ring_all_reduce_*.v12', 'messages_*.v12', 'placement_*.v12', 'shuffled_tags_*.v12'],
+    env: ['WEFT_ENGINE_DRIVERS=dpdk', 'TEST_KEEPS_USER=1', 'CMOCKA_MESSAGE_OUTPUT=TAP'],
+    depends: nccl_plugins, suite: 'facades', kwargs: harness_test_options)
+endif
+
 if not has_verbs
   subdir_done()
 endif
