@@ -1,5 +1,4 @@
-/* DPDK's options on the command line. They are gathered for dpdk.eal, and the library checks them.
- */
+/* DPDK's options on the command line. They are gathered for dpdk.eal, which the library checks. */
 #ifndef TESTPMD_EAL_H
 #define TESTPMD_EAL_H
 
@@ -13,8 +12,7 @@ bool eal_is_option(const char *word);
 /* One that would do the job of -l. */
 bool eal_places_threads(const char *word);
 
-/* Appends the option at `*words`, and steps over it and its value. False once it has said why not.
- */
+/* Appends the option at `*words`, and steps over it and its value. Explains a failure. */
 bool eal_take_option(char text[EAL_TEXT_MAX], char ***words);
 
 #endif

@@ -29,8 +29,8 @@ struct dpdk_fabric {
 	const struct settings *settings;
 	struct dpdk_port *port;
 	uint64_t counted_before[PORT_COUNTERS];
-	_Atomic(struct dpdk_hub *)
-		hubs[LANES_MAX]; /* made by the set-up thread, when first needed */
+	/* The set-up thread makes each when it is first needed. */
+	_Atomic(struct dpdk_hub *) hubs[LANES_MAX];
 };
 
 static inline struct dpdk_fabric *dpdk_fabric(struct fabric *fabric)

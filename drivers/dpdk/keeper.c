@@ -7,8 +7,7 @@
 
 #define CALM_PERIOD (20 * MILLISECOND)
 #define HURRIED_PERIOD (250 * MICROSECOND)
-/* Long enough that EAL, finding no alarm due, serves whatever else is ready before it comes back.
- */
+/* Long enough that EAL, finding no alarm due, first serves whatever else is ready. */
 #define RESPITE (20 * MICROSECOND)
 #define STATUS_PERIOD (500 * MILLISECOND)
 #define RETRY_PERIOD (5 * MILLISECOND)
@@ -243,8 +242,7 @@ static void look(void *alarm)
 	pthread_mutex_unlock(&keeper.lock);
 }
 
-/* Other devices may wait for an interrupt while they start, so they must not start on its thread.
- */
+/* Other devices may wait for an interrupt as they start, so they must not start on its thread. */
 int dpdk_keeper_call(struct dpdk_port *port, int (*job)(struct dpdk_port *port))
 {
 	struct chore chore = { .port = port, .job = job };

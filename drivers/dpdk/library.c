@@ -90,8 +90,7 @@ static void add_lcore(struct command *command)
 	add_word(command, command->cpus);
 }
 
-/* Unless told otherwise it leaves no files, which would clash with other processes' or outlive it.
- */
+/* By default it leaves no files, which would clash with other processes' or outlive it. */
 static void add_defaults(struct command *command)
 {
 	const struct eal_options *options = &command->options;

@@ -7,8 +7,7 @@
 /* Filled for good by the first dpdk_find_nic() that gets that far. */
 extern struct nic_ops ethdev;
 
-/* Returns 0 or a negative errno. If EAL fails to start, every later call fails in the same words.
- */
+/* Returns 0 or a negative errno. Once EAL has failed to start, every call fails that way. */
 int dpdk_find_nic(const struct settings *settings, struct nic **nic, struct nic_facts *facts);
 
 #endif

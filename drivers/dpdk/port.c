@@ -59,8 +59,7 @@ static int configure(struct dpdk_port *port)
 {
 	int rc = ethdev.configure(port->nic, &port->layout);
 
-	/* A client that has come meanwhile would be turned away, and not learn of it for a while.
-	 */
+	/* A client that has come meanwhile would be turned away, and be slow to learn of it. */
 	if (rc == 0 && port->facts.is_fragile && !port->facts.dials)
 		ethdev.start(port->nic);
 	return rc;

@@ -83,7 +83,7 @@ def libweft_needs_no_dpdk_and_finds_its_installed_module():
         *(installed("weft-testpmd"), "--config", installed("dpdk-memif-server.conf")),
         *("--no-huge", "-m", 128, "--no-pci", "--vdev", "net_ring0", "--listen", "127.0.0.1:0"),
     )
-    listener.await_stderr("net_ring0 allows at most")
+    listener.await_stderr("listening on")
 
 
 @case()

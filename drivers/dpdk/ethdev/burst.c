@@ -83,8 +83,7 @@ unsigned int burst_send(struct nic *nic, unsigned int queue, int cache, struct p
 	if (nic->facts.sums_udp)
 		ready = rte_eth_tx_prepare(nic->id, (uint16_t)queue, mbufs, (uint16_t)count);
 	sent = rte_eth_tx_burst(nic->id, (uint16_t)queue, mbufs, (uint16_t)ready);
-	/* One that the device finds fault with would block the queue for good. It is lost instead.
-	 */
+	/* One that the device finds fault with would block the queue for good, so it is lost. */
 	if (unlikely(sent == ready && ready < count))
 		rte_pktmbuf_free(mbufs[sent++]);
 	become(own);

@@ -94,8 +94,7 @@ static int describe(struct nic *nic)
 	facts->queues_max = (unsigned int)min_u64(info.max_rx_queues, info.max_tx_queues);
 	facts->sums_udp = info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
 	facts->is_fragile = strcmp(info.driver_name, "net_memif") == 0;
-	/* With more than its other end has, memif makes two queues of one ring, and says nothing.
-	 */
+	/* With more than its other end has, memif silently makes two queues of one ring. */
 	if (facts->is_fragile)
 		facts->queues_max = 1;
 	role = port_argument(&info, "role");

@@ -9,7 +9,6 @@
 struct nic {
 	uint16_t id;
 	struct nic_facts facts;
-	uint64_t send_offloads;
 	/* The lcore whose place in our mempools each cache takes; NO_CACHE's comes first. */
 	unsigned int lcores[1 + LANES_MAX];
 	struct rte_mempool *pools[LANES_MAX];

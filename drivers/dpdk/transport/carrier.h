@@ -24,8 +24,7 @@ struct carrier_ops {
 	/* Gives all of them or none, each with one user. */
 	bool (*allocate)(struct carrier *carrier, struct packet **packets, unsigned int count);
 	void (*release)(struct carrier *carrier, struct packet **packets, unsigned int count);
-	/* Returns how many it took from the front. Each loses a user; one that had no other goes.
-	 */
+	/* Returns how many it took from the front. Each loses a user, and goes with its last. */
 	unsigned int (*send)(struct carrier *carrier, struct packet **packets, unsigned int count);
 };
 

@@ -7,8 +7,7 @@ enum {
 	FIRST_WINDOW = 64 << 10,
 	/* Below one packet, the stream waits between packets: this many round trips at most. */
 	SMALLEST_FRACTION = 8,
-	/* Where there is no queue, losses that are rarer than this, or fewer, are taken for noise.
-	 */
+	/* Where there is no queue, rarer or fewer losses than these are taken for noise. */
 	NOISE_FRACTION = 8,
 	NOISE_PACKETS = 3,
 	CALM_ROUNDS = 3,
@@ -82,8 +81,7 @@ static void grow(struct congestion *congestion, bool is_calm)
 		       window + min_u64(round_trips * packet / 8 + window / 32, packet / 2));
 }
 
-/* Gives up most of its share of the excess. Window that goes unused would make that mean nothing.
- */
+/* Gives up most of its share of the excess, counting only the window that is in use. */
 static void shrink(struct congestion *congestion, uint64_t excess)
 {
 	uint64_t window = min_u64(congestion->window, 2 * (uint64_t)congestion->delivered_bytes +
@@ -94,8 +92,7 @@ static void shrink(struct congestion *congestion, uint64_t excess)
 	       window - min_u64(window * excess * 4 / 5 / congestion->least_delay, window / 2));
 }
 
-/* A delay that the smallest window does not cure is the path's own, or traffic that never yields.
- */
+/* A delay that the smallest window does not cure is the path's, or traffic that never yields. */
 static void doubt_base(struct congestion *congestion, bool is_delayed)
 {
 	if (!is_delayed || congestion->window > smallest_window(congestion)) {

@@ -2,8 +2,7 @@
 
 #include <errno.h>
 
-/* A peer that has nothing to do gets a burst's first few dozen frames while the rest are written.
- */
+/* An idle peer gets a burst's first few dozen frames while the rest are written. */
 enum {
 	HEAD_START_BYTES = PAYLOAD_AT + 768,
 	IDLE_PATH_BYTES = 2 << 10,
