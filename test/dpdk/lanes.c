@@ -26,15 +26,14 @@ static struct weft_engine *open_over_vhost(const char *settings)
 	const char *path = text("/tmp/weft-test-vhost-%d", reserved_port(0));
 	struct weft_engine *engine;
 
-	if (my_rank == 1)
-		await_announcement("listening");
+	/* Rank 0 cannot say that it listens: its open waits for the link. */
+	while (my_rank == 1 && access(path, F_OK) < 0)
+		stay_away(1);
 	set_eal(text(my_rank ? VIRTUAL_EAL "--vdev net_virtio_user0,path=%s,queues=2"
 			     : VIRTUAL_EAL "--vdev net_vhost0,iface=%s,queues=2",
 		     path));
 	engine = open_engine(settings);
-	if (my_rank == 0)
-		announce("listening");
-	else
+	if (my_rank == 1)
 		CHECK_OK(unlink(path));
 	return engine;
 }
