@@ -20,6 +20,16 @@ CASE(lanes_that_share_a_queue_hand_packets_to_each_other, .ranks = 2, .threaded 
 	CHECK(port_info(engine).handoffs > 0);
 }
 
+/* virtio-user keeps its only pointer to one allocation in DPDK's heap, which LeakSanitizer skips.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the name is LeakSanitizer's */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:librte_net_virtio\n";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 /* Rank 0 is a vhost-user device, and rank 1 its virtio driver. */
 static struct weft_engine *open_over_vhost(const char *settings)
 {
