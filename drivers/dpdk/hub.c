@@ -1,7 +1,6 @@
 #include "drivers/dpdk/hub.h"
 
 #include "drivers/dpdk/link.h"
-#include "drivers/dpdk/queue.h"
 #include "engine/base/clock.h"
 #include "engine/base/fd.h"
 
@@ -147,21 +146,38 @@ static bool has_mail(struct dpdk_hub *hub)
 }
 
 /* What is in the mailbox left the queue before this burst did. */
-static ALWAYS_INLINE int take_from(struct dpdk_hub *hub, unsigned int queue, bool *is_drained)
+static ALWAYS_INLINE int fetch(struct dpdk_hub *hub, unsigned int queue, struct dpdk_burst *burst)
 {
-	struct dpdk_burst burst;
+	dpdk_queue_take(hub->port, queue, hub->mailbox, queue == hub->home ? hub->cache : NO_CACHE,
+			burst);
+	if (burst->count)
+		count_up(&hub->carrier.counters[COUNT_PACKETS_RECEIVED], burst->count);
+	return unlikely(has_mail(hub)) ? take_handed_off(hub) : 0;
+}
+
+static bool has_leftovers(const struct dpdk_hub *hub)
+{
+	return hub->burst_taken < hub->burst.count;
+}
+
+/*
+ * A burst can hold thousands of short messages. Delivered at once, most would find no receive
+ * posted, and cost twice as much. So the rest of such a burst waits until the program has run.
+ */
+static ALWAYS_INLINE int take_from_home(struct dpdk_hub *hub, bool *is_drained)
+{
 	int work = 0;
 
-	dpdk_queue_take(hub->port, queue, hub->mailbox, queue == hub->home ? hub->cache : NO_CACHE,
-			&burst);
-	if (unlikely(has_mail(hub)))
-		work = take_handed_off(hub);
-	for (unsigned int i = 0; i < burst.count; i++)
-		take_packet(hub, burst.packets[i]);
-	if (burst.count)
-		count_up(&hub->carrier.counters[COUNT_PACKETS_RECEIVED], burst.count);
-	*is_drained &= burst.is_last;
-	return work + (int)burst.count;
+	if (likely(!has_leftovers(hub))) {
+		hub->burst_taken = 0;
+		work = fetch(hub, hub->home, &hub->burst);
+	}
+	hub->carrier.frames_delivered = 0;
+	for (; has_leftovers(hub) && hub->carrier.frames_delivered < PACKET_FRAMES_MAX; work++)
+		take_packet(hub, hub->burst.packets[hub->burst_taken++]);
+	hub->burst.is_last &= !has_leftovers(hub);
+	*is_drained = hub->burst.is_last;
+	return work;
 }
 
 /* Their own lanes may be asleep. */
@@ -169,8 +185,14 @@ static NOINLINE int take_from_others(struct dpdk_hub *hub, bool *is_drained)
 {
 	int work = 0;
 
-	for (uint64_t rest = hub->other_queues; rest; rest &= rest - 1)
-		work += take_from(hub, (unsigned int)__builtin_ctzll(rest), is_drained);
+	for (uint64_t rest = hub->other_queues; rest; rest &= rest - 1) {
+		struct dpdk_burst burst;
+
+		work += fetch(hub, (unsigned int)__builtin_ctzll(rest), &burst);
+		for (unsigned int i = 0; i < burst.count; i++, work++)
+			take_packet(hub, burst.packets[i]);
+		*is_drained &= burst.is_last;
+	}
 	return work;
 }
 
@@ -185,8 +207,8 @@ static int hub_poll(struct link *link)
 {
 	struct dpdk_hub *hub = hub_of(link);
 	struct carrier *carrier = &hub->carrier;
-	bool is_drained = true;
-	int work = take_from(hub, hub->home, &is_drained);
+	bool is_drained;
+	int work = take_from_home(hub, &is_drained);
 
 	if (unlikely(hub->other_queues))
 		work += take_from_others(hub, &is_drained);
@@ -214,7 +236,7 @@ static int hub_arm(struct link *link)
 	uint64_t nap;
 
 	dpdk_hub_settle(hub);
-	if (has_mail(hub))
+	if (has_mail(hub) || has_leftovers(hub))
 		return -EAGAIN;
 	if (hub->has_worked)
 		hub->idle_since = carrier->now;
@@ -330,6 +352,8 @@ void dpdk_hub_destroy(struct dpdk_hub *hub)
 {
 	if (!hub)
 		return;
+	while (has_leftovers(hub))
+		carrier_put(&hub->carrier, hub->burst.packets[hub->burst_taken++]);
 	carrier_close(&hub->carrier);
 	atomic_fetch_sub(&hub->port->queues[hub->home].lanes, 1);
 	dpdk_port_return_mailbox(hub->port, hub->mailbox);

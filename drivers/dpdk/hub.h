@@ -2,7 +2,7 @@
 #ifndef DRIVERS_DPDK_HUB_H
 #define DRIVERS_DPDK_HUB_H
 
-#include "drivers/dpdk/port.h"
+#include "drivers/dpdk/queue.h"
 #include "drivers/dpdk/transport/carrier.h"
 
 struct dpdk_link;
@@ -21,6 +21,8 @@ struct dpdk_hub {
 	bool has_worked;  /* since it was last armed */
 	uint64_t idle_since, peer_timeout;
 	struct list links;
+	unsigned int burst_taken;
+	struct dpdk_burst burst; /* the latest from its own queue */
 	struct carrier carrier;
 };
 

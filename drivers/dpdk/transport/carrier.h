@@ -45,6 +45,7 @@ struct carrier {
 	bool is_pressed; /* an ACK should not wait for the next poll */
 	uint16_t credit; /* each stream's share of the capacity */
 	unsigned int out_count, spare_count, spent_count, kept;
+	unsigned int frames_delivered; /* since its owner last cleared this */
 	_Atomic uint64_t counters[PORT_COUNTERS];
 
 	uint64_t epoch, epoch_end;

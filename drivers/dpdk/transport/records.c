@@ -75,7 +75,8 @@ void *records_reserve(struct link *link, size_t length)
 
 void records_commit(struct link *link, size_t length)
 {
-	struct stream *stream = &records_of(link)->stream;
+	struct records *records = records_of(link);
+	struct stream *stream = &records->stream;
 	size_t whole = RECORD_WORD_BYTES + length;
 	struct packet *packet;
 
@@ -85,9 +86,15 @@ void records_commit(struct link *link, size_t length)
 		write_on(stream, stream->carrier->long_frame, length);
 		return;
 	}
-	packet = whole <= room_of(stream) ? stream->open : stream_extend(stream);
+	if (whole > room_of(stream)) {
+		stream_extend(stream);
+		records->packed = 0;
+	}
+	packet = stream->open;
 	write_word(packet, 0, length);
 	packet->length += length;
+	if (unlikely(++records->packed >= PACKET_FRAMES_MAX))
+		stream->open = NULL;
 	if (unlikely(packet->length >= HEAD_START_BYTES) && stream->in_flight < IDLE_PATH_BYTES) {
 		stream_transmit(stream);
 		carrier_send(stream->carrier);
@@ -177,6 +184,7 @@ static int take_payload(struct stream *stream, const uint8_t *bytes, size_t leng
 		left -= RECORD_WORD_BYTES;
 		used = word >> RECORD_LENGTH_SHIFT;
 		if (likely(!(uint8_t)word && used <= left)) {
+			stream->carrier->frames_delivered++;
 			rc = link_deliver(&records->link, bytes, used);
 		} else {
 			rc = begin_body(records, word, bytes, left);
@@ -201,7 +209,7 @@ void records_init(struct records *records, struct carrier *carrier, struct strea
 
 	spec->deliver = take_payload;
 	stream_init(stream, carrier, spec);
-	records->awaited = 0;
+	records->awaited = records->packed = 0;
 	records->gathering = NULL;
 	records->link = (struct link){
 		.fd = -1,

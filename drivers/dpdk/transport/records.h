@@ -11,12 +11,15 @@
 enum {
 	RECORD_WORD_BYTES = 4,
 	RECORD_LENGTH_SHIFT = 8,
+	/* A sender packs no more than this, since a packet is delivered all at once. */
+	PACKET_FRAMES_MAX = 128,
 };
 
 struct records {
 	struct link link;
 	uint32_t awaited;  /* bytes of the body that has begun to arrive */
 	uint32_t gathered; /* of a frame's, in `gathering` */
+	uint32_t packed;   /* about how many frames the open packet has */
 	uint8_t *gathering;
 	struct stream stream;
 };
