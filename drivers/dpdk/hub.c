@@ -103,6 +103,8 @@ static ALWAYS_INLINE void take_packet(struct dpdk_hub *hub, struct packet *packe
 	struct dpdk_link *link = hub->by_slot[dpdk_slot_of(id)];
 	struct carrier *carrier = &hub->carrier;
 
+	/* A cache on every lane for every mempool would soon hold all their buffers. */
+	packet->may_be_kept = packet->queue == hub->home;
 	if (unlikely(!link || link->records.stream.spec.own_id != id)) {
 		/* A link that is on its way here will greet its peer when it arrives. */
 		if (!dpdk_port_knows(hub->port, id))
@@ -122,8 +124,7 @@ static ALWAYS_INLINE void take_packet(struct dpdk_hub *hub, struct packet *packe
 		carrier_count(carrier, COUNT_DROPS_MALFORMED);
 	}
 
-	/* A cache on every lane for every mempool would soon hold all their buffers. */
-	if (likely(packet->queue == hub->home))
+	if (likely(packet->may_be_kept))
 		carrier_put(carrier, packet);
 	else
 		ethdev.free(hub->port->nic, NO_CACHE, &packet, 1);

@@ -30,7 +30,7 @@ struct carrier_ops {
 
 struct carrier_spec {
 	const struct carrier_ops *ops;
-	unsigned int budget;   /* buffers that its streams may keep for resending */
+	unsigned int budget;   /* buffers that its streams may keep, for resending or out of turn */
 	unsigned int capacity; /* packets that may wait in the receive queue */
 	uint64_t allowance;    /* see congestion_init() */
 	bool nic_sums;

@@ -24,7 +24,8 @@ struct packet {
 	uint8_t users; /* all on one lane: a stream that may resend it, and the outgoing burst */
 	bool nic_sums; /* the NIC has checked its UDP checksum, or is to finish it */
 	bool is_on_heap;
-	uint8_t queue; /* that it arrived on */
+	bool may_be_kept; /* it has arrived, and whoever receives it ends with carrier_put() */
+	uint8_t queue;	  /* that it arrived on */
 };
 
 #endif

@@ -102,7 +102,7 @@ struct packet *stream_extend(struct stream *stream);
 void stream_transmit(struct stream *stream);
 
 /* Takes an intact datagram of PAYLOAD_AT bytes or more. Returns false if it makes no sense. */
-bool stream_receive(struct stream *stream, const struct packet *packet);
+bool stream_receive(struct stream *stream, struct packet *packet);
 
 static ALWAYS_INLINE bool stream_is_delivered(const struct stream *stream)
 {

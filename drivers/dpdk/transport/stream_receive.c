@@ -4,6 +4,7 @@
 enum {
 	PACKETS_PER_ACK = 16,
 	EARLY_BYTES_MAX = 64 << 20, /* for all the streams of a carrier */
+	EARLY_BUDGET_FRACTION = 4,
 };
 
 static struct packet **early_slot(struct stream *stream, uint32_t sequence)
@@ -28,6 +29,7 @@ uint32_t stream_write_sack(const struct stream *stream, uint8_t bits[SACK_BYTES_
 static void drop_one_early(struct stream *stream, struct packet **slot)
 {
 	stream->carrier->early_bytes -= (*slot)->length;
+	stream->carrier->kept -= !(*slot)->is_on_heap;
 	carrier_put(stream->carrier, *slot);
 	*slot = NULL;
 }
@@ -69,8 +71,19 @@ static NOINLINE void close_gap(struct stream *stream, const struct packet *packe
 	want_ack_now(stream);
 }
 
-/* A copy waits, and not the buffer: the missing packet needs one of those to arrive in. */
-static NOINLINE void take_out_of_turn(struct stream *stream, const struct packet *packet,
+/* Only a few wait in their buffers, since the missing packet needs one of those to arrive in. */
+static struct packet *keep_early(struct carrier *carrier, struct packet *packet)
+{
+	if (packet->may_be_kept && carrier->kept < carrier->spec.budget / EARLY_BUDGET_FRACTION) {
+		carrier->kept++;
+		packet->users++;
+		return packet;
+	}
+	return carrier->early_bytes < EARLY_BYTES_MAX ? carrier_copy_to_heap(carrier, packet)
+						      : NULL;
+}
+
+static NOINLINE void take_out_of_turn(struct stream *stream, struct packet *packet,
 				      uint32_t sequence)
 {
 	struct packet **slot = early_slot(stream, sequence);
@@ -81,8 +94,7 @@ static NOINLINE void take_out_of_turn(struct stream *stream, const struct packet
 		carrier_count(carrier, COUNT_DUPLICATES);
 		return;
 	}
-	if (carrier->early_bytes < EARLY_BYTES_MAX)
-		*slot = carrier_copy_to_heap(carrier, packet);
+	*slot = keep_early(carrier, packet);
 	if (!*slot) {
 		carrier_count(carrier, COUNT_DROPS_NO_ROOM);
 		return;
@@ -92,7 +104,7 @@ static NOINLINE void take_out_of_turn(struct stream *stream, const struct packet
 		stream->early_end = sequence + 1;
 }
 
-static ALWAYS_INLINE void take_data(struct stream *stream, const struct packet *packet)
+static ALWAYS_INLINE void take_data(struct stream *stream, struct packet *packet)
 {
 	uint32_t sequence = load32(packet->bytes + SEQUENCE_AT);
 	struct carrier *carrier = stream->carrier;
@@ -150,7 +162,7 @@ static ALWAYS_INLINE bool makes_sense(const struct stream *stream, const struct 
 	       packet->length <= PAYLOAD_AT + SACK_BYTES_MAX;
 }
 
-bool stream_receive(struct stream *stream, const struct packet *packet)
+bool stream_receive(struct stream *stream, struct packet *packet)
 {
 	const uint8_t *bytes = packet->bytes;
 	uint32_t serial = load32(bytes + SERIAL_AT);

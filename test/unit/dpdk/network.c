@@ -364,8 +364,10 @@ static void receive(struct host *host)
 		flight = container_of(node, struct flight, node);
 		host->arrived_count--;
 		host->busy_until = now + host->packet_time;
+		flight->packet.may_be_kept = true;
+		buffers_out++;
 		host->rejected += !take(host, &flight->packet);
-		free(flight);
+		carrier_put(&host->carrier, &flight->packet);
 	}
 	if (!host->arrived_count)
 		carrier_drained(&host->carrier);

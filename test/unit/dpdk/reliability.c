@@ -223,6 +223,27 @@ static void a_peer_that_was_never_heard_keeps_no_buffers(void **state)
 	network_close();
 }
 
+static void packets_behind_a_gap_keep_few_buffers(void **state)
+{
+	struct carrier *receiver = &hosts[1].carrier;
+	unsigned int most_kept = 0;
+	size_t most_early = 0;
+
+	network_open(15, 2, 1500);
+	receiver->spec.budget = 2 * SPARES_MAX;
+	weather.loss = 0.05;
+	network_connect(0, 1, BULK, 200);
+	for (int i = 0; i < 5000; i++) {
+		network_run(MICROSECOND);
+		most_kept = (unsigned int)max_u64(most_kept, receiver->kept);
+		most_early = max_u64(most_early, receiver->early_bytes);
+	}
+	assert_int_equal(most_kept, receiver->spec.budget / 4);
+	assert_true(most_early > (most_kept + 1) * 1514);
+	network_finish(SECOND);
+	network_close();
+}
+
 static void silent_peers_keep_no_buffers_from_the_others(void **state)
 {
 	enum {
@@ -387,6 +408,7 @@ int main(void)
 		cmocka_unit_test(an_outage_is_probed_gently_and_survived),
 		cmocka_unit_test(a_path_that_passes_only_probes_is_stuck_and_a_silent_one_is_not),
 		cmocka_unit_test(a_peer_that_was_never_heard_keeps_no_buffers),
+		cmocka_unit_test(packets_behind_a_gap_keep_few_buffers),
 		cmocka_unit_test(silent_peers_keep_no_buffers_from_the_others),
 		cmocka_unit_test(fields_that_cannot_be_true_are_refused),
 		cmocka_unit_test(a_malformed_record_ends_the_deliveries),
