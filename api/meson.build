@@ -1,9 +1,24 @@
 api_sources = files(
+  'comm/agree.c',
+  'comm/algorithms/alltoall.c',
+  'comm/algorithms/blocks.c',
+  'comm/algorithms/distribute.c',
+  'comm/algorithms/reduce.c',
+  'comm/collectives.c',
+  'comm/collectives_blocking.c',
+  'comm/combine.c',
   'comm/comm.c',
-  'comm/job_environment.c',
-  'comm/job_exchange.c',
+  'comm/job/card.c',
+  'comm/job/detect.c',
+  'comm/job/pmi.c',
+  'comm/job/root.c',
+  'comm/job/variables.c',
+  'comm/job/waiting.c',
+  'comm/local_ranks.c',
   'comm/messages.c',
   'comm/one_sided.c',
+  'comm/split.c',
+  'comm/window.c',
   'core/arguments.c',
   'core/config.c',
   'core/cq.c',
@@ -21,11 +36,20 @@ api_sources = files(
   'raw/one_sided.c',
 )
 
+# Only the headers are needed to build: the library is loaded at run time.
+pmix = dependency('pmix', required: get_option('pmix'), include_type: 'system')
+api_sources += files(pmix.found() ? 'comm/job/pmix.c' : 'comm/job/pmix_absent.c')
+api_dependencies = [
+  pmix.partial_dependency(compile_args: true, includes: true),
+  cc.find_library('dl', required: false),
+]
+summary('pmix', pmix.found(), bool_yn: true, section: 'Launchers')
+
 version_flag = '-DWEFT_VERSION="@0@"'.format(meson.project_version())
 whole_library = static_library('weft-whole', engine_sources, driver_sources, api_sources,
-  c_args: [version_flag] + driver_flags,
+  c_args: [version_flag, '-fopenmp-simd'] + driver_flags,
   include_directories: public_include,
-  dependencies: [base] + driver_dependencies,
+  dependencies: [base] + driver_dependencies + api_dependencies,
   gnu_symbol_visibility: 'hidden',
 )
 
@@ -68,3 +92,4 @@ import('pkgconfig').generate(
 )
 
 subdir('nccl')
+subdir('realm')

@@ -3,9 +3,10 @@
 
 build_packages=(
 	build-essential meson ninja-build pkg-config python3
-	libdpdk-dev libhwloc-dev libibverbs-dev libinih-dev libjansson-dev libsodium-dev liburcu-dev
+	libdpdk-dev libhwloc-dev libibverbs-dev libinih-dev libjansson-dev libpmix-dev libsodium-dev
+	liburcu-dev
 )
-test_packages=(libcmocka-dev iproute2 nftables)
+test_packages=(libcmocka-dev iproute2 nftables libopenmpi-dev openmpi-bin mpich)
 
 say() {
 	echo "run: $*" >&2
@@ -73,7 +74,8 @@ install_for_tests() {
 configure_tests() {
 	local cuda=(-Dcuda=disabled)
 	[[ -z ${cuda_root:-} ]] || cuda=(-Dcuda=enabled "-Dcudadir=$cuda_root")
-	configure "$1" -Dtests=true -Dverbs=enabled -Ddpdk=enabled "${cuda[@]}" "${@:2}"
+	configure "$1" -Dtests=true -Dverbs=enabled -Ddpdk=enabled -Dpmix=enabled "${cuda[@]}" \
+		"${@:2}"
 }
 
 # configure DIRECTORY [OPTION]...

@@ -1,31 +1,56 @@
 /* Opening, describing and closing communicators. */
-#include "api/comm/job.h"
-#include "api/core/transfer.h"
-#include "engine/engine.h"
+#include "api/comm/comm.h"
+
+#include "api/comm/job/card.h"
 #include "engine/protocol/query.h"
 
 #include <stdlib.h>
 
-static int read_options(const struct weft_comm_options *theirs, struct party_options *ours)
+int comm_begin_open(const struct weft_comm_options *theirs, struct party_options *ours,
+		    struct weft_comm **comm)
 {
 	struct weft_comm_options options;
 	int rc = options_read(&options, sizeof(options), theirs);
 
-	if (rc == 0 && options.reserved)
-		rc = fail(-EOPNOTSUPP, "an option is newer than weft %s", weft_version());
 	*ours = party_options(options.token ? options.token : secure_getenv("WEFT_TOKEN"),
 			      options.cq, options.user_data, options.lane);
+	if (!comm)
+		return refuse_null("comm");
+	*comm = NULL;
+	if (rc == 0 && options.reserved)
+		rc = fail(-EOPNOTSUPP, "an option is newer than weft %s", weft_version());
 	return rc;
+}
+
+int comm_end_open(int rc, uint64_t handle, struct weft_comm **comm)
+{
+	char text[LOG_LINE_MAX];
+
+	if (rc == 0)
+		*comm = to_opaque(handle);
+	if (rc == 0 || !handle)
+		return rc;
+	/* By force, which frees the port at once. */
+	failure_save(text);
+	weft_comm_close(to_opaque(handle), WEFT_CLOSE_FORCE);
+	return fail(rc, "%s", text);
+}
+
+static int check_rank(int rank, int size)
+{
+	if (size >= 1 && size <= WEFT_RANKS_MAX && rank >= 0 && rank < size)
+		return 0;
+	return fail(-EINVAL, "rank %d of %d is impossible: a job has 1 to %d ranks, from 0", rank,
+		    size, WEFT_RANKS_MAX);
 }
 
 static int open_from_list(struct engine *engine, const struct party_options *options, int rank,
 			  int size, const char *const *addresses, uint64_t *handle)
 {
-	int rc;
+	int rc = check_rank(rank, size);
 
-	if (size < 1 || size > WEFT_RANKS_MAX || rank < 0 || rank >= size)
-		return fail(-EINVAL, "rank %d of %d is impossible: a job has 1 to %d ranks, from 0",
-			    rank, size, WEFT_RANKS_MAX);
+	if (rc < 0)
+		return rc;
 	if (!addresses || !addresses[rank])
 		return refuse_null(addresses ? "this rank's address" : "addresses");
 	rc = party_open_ranks(
@@ -38,84 +63,109 @@ static int open_from_list(struct engine *engine, const struct party_options *opt
 				  engine->settings.engine.start_timeout);
 }
 
-static int open_from_environment(struct engine *engine, const struct party_options *options,
-				 uint64_t *handle)
+int weft_comm_open_list(struct weft_engine *engine, int rank, int size,
+			const char *const *addresses, const struct weft_comm_options *options,
+			struct weft_comm **comm)
 {
-	char own_address[WEFT_ADDRESS_MAX];
-	struct address_table table;
-	struct job_spec job;
-	int rc = job_from_environment(&job);
+	struct party_options ours;
+	struct engine *found;
+	uint64_t handle = 0;
+	int rc = comm_begin_open(options, &ours, comm);
 
 	if (rc < 0)
 		return rc;
-	rc = party_open_ranks(
-		&engine->setup,
-		&(struct rank_spec){ job.rank, job.size, job.listen_at, true, own_address },
-		options, handle);
-	if (rc < 0 || job.size == 1)
-		return rc;
-
-	job.token = options->secret;
-	job.timeout = engine->settings.engine.start_timeout;
-	rc = job_exchange_addresses(to_opaque(engine->handle), &job, own_address, &table);
-	/* Every rank has been heard from, so one that is not there any more has ended. */
-	if (rc == 0)
-		rc = party_locate_ranks(&engine->setup, *handle, table.addresses, 0);
-	address_table_free(&table);
-	return rc;
+	found = engine_get(to_handle(engine));
+	if (!found)
+		return -EBADF;
+	rc = open_from_list(found, &ours, rank, size, addresses, &handle);
+	engine_put(found);
+	return comm_end_open(rc, handle, comm);
 }
 
-/* Frees the port at once, and keeps the explanation of what went wrong. */
-static void undo_open(uint64_t handle)
+/* Returns `rc`, with its explanation kept. */
+static int tell_of_failure(const struct job_spec *job, struct address_table *table, int rc)
 {
 	char text[LOG_LINE_MAX];
 
 	failure_save(text);
-	weft_comm_close(to_opaque(handle), WEFT_CLOSE_FORCE);
-	failure_set("%s", text);
+	job_trade_cards(job, NULL, table);
+	return fail(rc, "%s", text);
 }
 
-static int open_comm(struct weft_engine *opaque, bool from_list, int rank, int size,
-		     const char *const *addresses, const struct weft_comm_options *theirs,
-		     struct weft_comm **comm)
+static int join_job(const struct job_spec *job, const struct party_options *options,
+		    uint64_t *handle)
 {
-	struct party_options options;
-	struct engine *engine;
-	uint64_t handle = 0;
+	struct address_table table = { .addresses = calloc((size_t)job->size, sizeof(char *)) };
+	char own[WEFT_ADDRESS_MAX];
+	struct rank_spec spec = { job->rank, job->size, job->listen_at, true, own };
 	int rc;
 
-	if (!comm)
-		return refuse_null("comm");
-	*comm = NULL;
-	rc = read_options(theirs, &options);
+	if (!table.addresses)
+		return fail(-ENOMEM, "no memory for the addresses of %d ranks", job->size);
+	rc = party_open_ranks(&job->engine->setup, &spec, options, handle);
+	if (job->size > 1 && rc == 0)
+		rc = (job->trade ? job_trade_cards : job_meet_at_root)(job, own, &table);
+	else if (job->size > 1 && job->trade)
+		rc = tell_of_failure(job, &table, rc);
+	/* Every rank has been heard from, so one that is not there any more has ended. */
+	if (rc == 0)
+		rc = party_locate_ranks(&job->engine->setup, *handle, table.addresses, 0);
+	free(table.text);
+	free(table.addresses);
+	return rc;
+}
+
+static int open_job(struct weft_engine *engine, struct job_spec *job,
+		    const struct weft_comm_options *theirs, struct weft_comm **comm)
+{
+	struct party_options options;
+	uint64_t handle = 0;
+	int rc = comm_begin_open(theirs, &options, comm);
+
+	if (rc == 0)
+		rc = transfer_may_block();
 	if (rc < 0)
 		return rc;
-	engine = engine_get(to_handle(opaque));
-	if (!engine)
+	job->engine = engine_get(to_handle(engine));
+	if (!job->engine)
 		return -EBADF;
-	rc = from_list ? open_from_list(engine, &options, rank, size, addresses, &handle)
-		       : open_from_environment(engine, &options, &handle);
-	engine_put(engine);
+	job->timeout = job->engine->settings.engine.start_timeout;
+	job->token = options.secret;
+	if (!job->trade)
+		rc = job_detect(job);
+	else
+		rc = job->allgather ? check_rank(job->rank, job->size) : refuse_null("allgather");
 	if (rc == 0)
-		*comm = to_opaque(handle);
-	else if (handle)
-		undo_open(handle);
-	return rc;
+		rc = join_job(job, &options, &handle);
+	engine_put(job->engine);
+	return comm_end_open(rc, handle, comm);
 }
 
 int weft_comm_open(struct weft_engine *engine, const struct weft_comm_options *options,
 		   struct weft_comm **comm)
 {
-	int rc = transfer_may_block();
-
-	return rc < 0 ? rc : open_comm(engine, false, 0, 0, NULL, options, comm);
+	return open_job(engine, &(struct job_spec){ 0 }, options, comm);
 }
 
-int weft_comm_open_list(struct weft_engine *engine, int rank, int size,
-			const char *const *addresses, const struct weft_comm_options *options,
-			struct weft_comm **comm)
+static int trade_through_program(const struct job_spec *job, const struct card *own,
+				 struct card *all)
 {
-	return open_comm(engine, true, rank, size, addresses, options, comm);
+	int rc = job->allgather(own, all, sizeof(*own), job->allgather_arg);
+
+	return rc ? fail(-ECONNABORTED, "the program's all-gather returned %d", rc) : 0;
+}
+
+int weft_comm_open_allgather(struct weft_engine *engine, int rank, int size,
+			     weft_allgather_function allgather, void *arg,
+			     const struct weft_comm_options *options, struct weft_comm **comm)
+{
+	struct job_spec job = { .rank = rank,
+				.size = size,
+				.trade = trade_through_program,
+				.allgather = allgather,
+				.allgather_arg = arg };
+
+	return open_job(engine, &job, options, comm);
 }
 
 int weft_comm_close(struct weft_comm *comm, enum weft_close_mode mode)
@@ -125,16 +175,18 @@ int weft_comm_close(struct weft_comm *comm, enum weft_close_mode mode)
 
 int weft_comm_rank(struct weft_comm *comm)
 {
-	int rank = 0, size, rc = query_ranks(to_handle(comm), &rank, &size);
+	struct membership member;
+	int rc = query_membership(to_handle(comm), &member);
 
-	return rc < 0 ? rc : rank;
+	return rc < 0 ? rc : member.rank;
 }
 
 int weft_comm_size(struct weft_comm *comm)
 {
-	int rank, size = 0, rc = query_ranks(to_handle(comm), &rank, &size);
+	struct membership member;
+	int rc = query_membership(to_handle(comm), &member);
 
-	return rc < 0 ? rc : size;
+	return rc < 0 ? rc : member.size;
 }
 
 int weft_comm_info(struct weft_comm *comm, int rank, struct weft_peer_info *info)

@@ -1,5 +1,11 @@
 #include "api/core/one_sided.h"
 
+#include "engine/protocol/query.h"
+
+enum {
+	FLUSHES_AT_ONCE = 256
+};
+
 static struct remote rank_of(struct weft_comm *comm, int rank)
 {
 	return (struct remote){ comm, HANDLE_COMM, rank };
@@ -91,6 +97,41 @@ int weft_iflush(struct weft_comm *comm, int target, const struct weft_op_options
 int weft_flush(struct weft_comm *comm, int target)
 {
 	return remote_flush_and_wait(rank_of(comm, target));
+}
+
+/* Sets `*error` and its text to the first failure, unless it is set. */
+static void flush_some(struct weft_comm *comm, const int *ranks, int count, int *error,
+		       char text[LOG_LINE_MAX])
+{
+	struct weft_request *flushes[FLUSHES_AT_ONCE];
+
+	for (int i = 0; i < 2 * count; i++) {
+		int rc = i < count ? weft_iflush(comm, ranks[i], NULL, &flushes[i])
+				   : weft_wait(&flushes[i - count], WEFT_FOREVER, NULL);
+
+		if (rc < 0 && !*error) {
+			*error = rc;
+			failure_save(text);
+		}
+	}
+}
+
+int weft_flush_all(struct weft_comm *comm)
+{
+	int ranks[FLUSHES_AT_ONCE], error = 0, count = transfer_may_block();
+	struct caller *self = caller_self();
+	char text[LOG_LINE_MAX];
+
+	if (!self || count < 0)
+		return self ? count : -ENOMEM;
+	for (int first = 0;; first = ranks[count - 1] + 1) {
+		count = query_targets(self, to_handle(comm), first, ranks, FLUSHES_AT_ONCE);
+		if (count < 0)
+			return count;
+		flush_some(comm, ranks, count, &error, text);
+		if (count < FLUSHES_AT_ONCE)
+			return error ? fail(error, "%s", text) : 0;
+	}
 }
 
 int weft_comm_grant(struct weft_comm *comm, int rank, struct weft_region *region,

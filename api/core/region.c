@@ -80,15 +80,15 @@ int weft_region_register(struct weft_engine *engine, void *base, size_t length, 
 static int find_grantee(struct remote remote, struct grantee *grantee)
 {
 	uint64_t endpoint = to_handle(remote.target);
-	int rank, size = 1;
+	struct membership ranks = { .size = 1 };
 
 	*grantee = (struct grantee){ handle_lane(endpoint, remote.kind), endpoint, remote.peer };
 	if (!grantee->lane ||
-	    (remote.kind == HANDLE_COMM && query_ranks(endpoint, &rank, &size) < 0))
+	    (remote.kind == HANDLE_COMM && query_membership(endpoint, &ranks) < 0))
 		return handle_refuse(remote.kind);
-	if (remote.peer < 0 || remote.peer >= size)
+	if (remote.peer < 0 || remote.peer >= ranks.size)
 		return fail(-EINVAL, "there is no rank %d in a communicator of %d", remote.peer,
-			    size);
+			    ranks.size);
 	return 0;
 }
 

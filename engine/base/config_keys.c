@@ -25,6 +25,18 @@ static const struct config_word drivers[] = {
 	{ "shm", 0 }, { "tcp", 1 }, { "verbs", 2 }, { "dpdk", 3 }, { NULL, 0 },
 };
 
+static const struct config_word launchers[] = {
+	{ "auto", LAUNCHER_AUTO },
+	{ "none", LAUNCHER_NONE },
+	{ "variables", LAUNCHER_VARIABLES },
+	{ "torchrun", LAUNCHER_TORCHRUN },
+	{ "pmix", LAUNCHER_PMIX },
+	{ "pmi", LAUNCHER_PMI },
+	{ "slurm", LAUNCHER_SLURM },
+	{ "kubernetes", LAUNCHER_KUBERNETES },
+	{ NULL, 0 },
+};
+
 static const struct config_word agents[] = {
 	{ "auto", AGENT_AUTO },
 	{ "device", AGENT_DEVICE },
@@ -125,6 +137,25 @@ static const struct config_key keys[] = {
 		.words = log_levels,
 		.default_value = "warn",
 		.help = "How much to log: none, error, warn, info or debug.",
+	},
+	{
+		FIELD(job.launcher),
+		.type = &config_choice,
+		.words = launchers,
+		.default_value = "auto",
+		.help = "Who says which rank this process is: auto takes the first whose "
+			"variables are set, out of variables (WEFT_RANK), torchrun, pmix, pmi, "
+			"slurm and kubernetes. none makes the process a job of its own.",
+	},
+	{
+		FIELD(job.root_port),
+		.type = &config_count_or_auto,
+		.min = 1,
+		.max = UINT16_MAX,
+		.default_value = "auto",
+		.help = "The port where rank 0 awaits the others under torchrun, plain srun and "
+			"Kubernetes, from 1 to 65535. auto derives one from 21000 to 28999 from "
+			"the job.",
 	},
 	{
 		FIELD(shm.single_copy),

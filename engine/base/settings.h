@@ -27,6 +27,17 @@ enum poll_mode {
 	POLL_MANUAL,
 };
 
+enum launcher {
+	LAUNCHER_AUTO,
+	LAUNCHER_NONE,
+	LAUNCHER_VARIABLES,
+	LAUNCHER_TORCHRUN,
+	LAUNCHER_PMIX,
+	LAUNCHER_PMI,
+	LAUNCHER_SLURM,
+	LAUNCHER_KUBERNETES,
+};
+
 /* Who does what either an RDMA device or the CPU can. */
 enum agent {
 	AGENT_AUTO,
@@ -76,6 +87,10 @@ struct settings {
 		uint64_t receive_credit;
 		enum log_level log;
 	} engine;
+	struct {
+		enum launcher launcher;
+		uint64_t root_port; /* 0 for "auto" */
+	} job;
 	struct {
 		bool single_copy;
 		bool direct_copy;

@@ -26,6 +26,7 @@ enum handle_kind {
 	HANDLE_MESSAGE,
 	HANDLE_REGION,
 	HANDLE_GRANT,
+	HANDLE_WINDOW,
 	HANDLE_REQUEST = 12, /* these have a table of their own, and use 13 to 15 as well */
 };
 

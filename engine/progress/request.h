@@ -27,6 +27,7 @@ enum operation {
 	OP_CLAIM, /* waits for a message, and claims it in place of receiving it */
 	OP_RECEIVE_CLAIMED,
 	OP_AWAIT_CONNECTION,
+	OP_COLLECTIVE,
 	OP_CALL,
 	OP_EVENT,
 	OP_WITHDRAW,
@@ -53,7 +54,7 @@ static inline bool operation_is_atomic(enum operation operation)
 /* Where the lane keeps a pending request, which is what cancelling has to undo. */
 enum stage {
 	STAGE_NEW,
-	STAGE_QUEUED,	 /* on a list of its connection */
+	STAGE_QUEUED,	 /* on a list of its connection, or among the collectives */
 	STAGE_ANNOUNCED, /* a send or one-sided operation that the peer knows of */
 	STAGE_IN_TURN,	 /* a flush, or a failure that is left to one, behind older operations */
 	STAGE_POSTED,	 /* a receive in the matcher */
@@ -70,6 +71,17 @@ enum {
 struct reason {
 	atomic_uint references;
 	char text[];
+};
+
+/* A collective's arguments. Only its algorithm knows what they mean. */
+struct collective_call {
+	const struct algorithm *algorithm;
+	const char *input;
+	char *output;
+	uint64_t length;
+	struct page *layout; /* optional; freed when the request completes */
+	int32_t root;
+	uint8_t type, reduction;
 };
 
 struct request {
@@ -101,6 +113,7 @@ struct request {
 	union {
 		struct ordered_node posted;
 		struct message *claimed;
+		struct collective_call collective;
 		struct {
 			uint64_t id;	  /* the initiator's name for it, as its chunks carry it */
 			uint64_t wanted;  /* bytes that the receiver takes */

@@ -97,6 +97,8 @@ static int on_numbered(struct path *path, const struct frame *frame, const char 
 		errands_drain(conn);
 		errands_halt(conn);
 		return 0;
+	case FRAME_BREAKDOWN:
+		return breakdown_on_frame(conn, frame);
 	case FRAME_LINK_DOWN:
 		return paths_on_link_down(conn, frame->argument, frame->fields[0]);
 	case FRAME_CLOSE:

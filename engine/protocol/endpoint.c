@@ -2,6 +2,7 @@
 #include "engine/protocol/endpoint.h"
 
 #include "engine/base/token.h"
+#include "engine/memory/region.h"
 #include "engine/progress/wait.h"
 #include "engine/protocol/receive.h"
 
@@ -17,6 +18,7 @@ static void destroy(void *object)
 		reason_put(endpoint->peers[peer].unreported_reason);
 	}
 	matcher_destroy(&endpoint->matcher);
+	collectives_destroy(&endpoint->collectives);
 	free(endpoint->peer_memory);
 	free(endpoint);
 }
@@ -37,6 +39,7 @@ int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
 		.peer_memory = calloc((size_t)spec->size + 1, sizeof(struct peer)),
 		.size = spec->size,
 		.rank = spec->rank,
+		.engine = spec->registry->engine,
 		.is_ordered = spec->is_ordered,
 		.keeper = spec->keeper,
 		.registry = spec->registry,
@@ -51,6 +54,7 @@ int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
 	endpoint->peers = (struct peer *)round_up((uintptr_t)endpoint->peer_memory, CACHE_LINE);
 	matcher_init(&endpoint->matcher, load64(seed.bytes));
 	list_init(&endpoint->claims);
+	collectives_init(&endpoint->collectives);
 	if (endpoint->peers)
 		endpoint->handle = handle_create(spec->rank < 0 ? HANDLE_CONN : HANDLE_COMM,
 						 endpoint, spec->lane, destroy);
@@ -109,6 +113,7 @@ static void close_on_lane(struct lane *lane, struct work *work)
 		if (conn)
 			conn_halt(conn);
 	}
+	collectives_close(endpoint);
 	receive_close(endpoint);
 	for (int peer = 0; peer < endpoint->size; peer++) {
 		if (endpoint->peers[peer].conn)

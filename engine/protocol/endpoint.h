@@ -8,6 +8,7 @@
 #ifndef ENGINE_PROTOCOL_ENDPOINT_H
 #define ENGINE_PROTOCOL_ENDPOINT_H
 
+#include "engine/protocol/collective.h"
 #include "engine/protocol/conn.h"
 #include "engine/protocol/match.h"
 
@@ -30,6 +31,7 @@ struct peer {
 	_Atomic uint64_t
 		sends_settled; /* those, less the pending; in one word so that none counts twice */
 	int unreported_error;  /* for the next flush */
+	bool was_targeted;     /* by a one-sided operation */
 	struct reason *unreported_reason;
 
 	/* The posting threads'. */
@@ -68,6 +70,7 @@ struct endpoint {
 	int32_t size;
 	int32_t rank;
 	uint64_t handle;
+	uint64_t engine;
 	bool is_ordered; /* its receives are watched while they fill */
 
 	/* The lane's. */
@@ -87,6 +90,7 @@ struct endpoint {
 	struct conn *last_lost;
 	int32_t lingering;	     /* connections that are not dead yet */
 	struct conn *unacknowledged; /* the first whose messages may not have arrived */
+	struct collectives collectives;
 
 	/* Written by whoever revoked the handle. */
 	enum close_mode close_mode;

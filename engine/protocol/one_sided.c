@@ -47,6 +47,7 @@ void one_sided_start(struct request *request)
 		report_flush(request->endpoint, request);
 		return;
 	}
+	peer->was_targeted |= request->operation != OP_FLUSH;
 	conn = endpoint_reach(request->endpoint, request);
 	if (!conn) {
 		/* A connection that has ended fails the flush by itself. */

@@ -114,21 +114,26 @@ static void raise_event(struct conn *conn, enum event_type type)
 
 void endpoint_conn_opened(struct conn *conn)
 {
+	breakdown_tell(conn);
 	if (conn->endpoint->reports_connect)
 		raise_event(conn, EVENT_CONNECT);
+}
+
+/* A rank that never answered may simply have finished, as one that said goodbye has. */
+static bool has_died(const struct conn *lost)
+{
+	return lost->greeted && lost->error != -EPIPE;
 }
 
 static void review_wildcards(struct conn *lost)
 {
 	struct endpoint *endpoint = lost->endpoint;
-	/* A rank that never answered may simply have finished, as one that said goodbye has. */
-	bool died = lost->greeted && lost->error != -EPIPE;
 	struct reason *unused;
 
 	if (!endpoint->matcher.receives[SHAPE_ANY_PEER] &&
 	    !endpoint->matcher.receives[SHAPE_ANY_PEER | SHAPE_ANY_TAG])
 		return;
-	if (died || watch_any(endpoint, &unused) < 0)
+	if (has_died(lost) || watch_any(endpoint, &unused) < 0)
 		receive_fail_posted(endpoint, ANY_PEER, lost);
 }
 
@@ -144,6 +149,8 @@ void endpoint_conn_lost(struct conn *conn)
 		endpoint->last_lost = conn;
 		review_wildcards(conn);
 	}
+	if (endpoint_has_ranks(endpoint) && has_died(conn))
+		breakdown_on_death(conn);
 	raise_event(conn, EVENT_DISCONNECT);
 }
 

@@ -26,6 +26,8 @@ static void start(struct lane *lane, struct request *request)
 {
 	if (request->operation == OP_RECEIVE_CLAIMED)
 		receive_start_claimed(request);
+	else if (request->operation == OP_COLLECTIVE)
+		collective_start(request);
 	else if (request->endpoint->closing)
 		request_fail(lane, request, -ECANCELED, NULL);
 	else if (operation_is_one_sided(request->operation))
@@ -215,6 +217,20 @@ NOINLINE int post(struct caller *self, uint64_t handle, enum handle_kind kind,
 	return rc;
 }
 
+void post_cancel_pending(struct request *request)
+{
+	if (request->stage == STAGE_POSTED || request->stage == STAGE_FILLING) {
+		receive_cancel(request);
+	} else if (is_outbound(request)) {
+		send_cancel(request->endpoint->peers[request->peer].conn, request);
+	} else if (request->operation == OP_COLLECTIVE) {
+		collective_cancel(request);
+	} else {
+		list_remove(&request->node);
+		request_fail(request->endpoint->lane, request, -ECANCELED, NULL);
+	}
+}
+
 static int cancel_on_lane(struct lane *lane, void *arg)
 {
 	uint64_t handle = (uintptr_t)arg;
@@ -225,16 +241,9 @@ static int cancel_on_lane(struct lane *lane, void *arg)
 	    atomic_load(&request->lane) != lane ||
 	    (request_progress(request, handle) & ~(uint64_t)REQUEST_DETACHED))
 		return 0;
-	if (request->stage == STAGE_POSTED || request->stage == STAGE_FILLING) {
-		receive_cancel(request);
-	} else if (request->stage == STAGE_NEW) {
+	if (request->stage == STAGE_NEW)
 		return -EBADF;
-	} else if (is_outbound(request)) {
-		send_cancel(request->endpoint->peers[request->peer].conn, request);
-	} else {
-		list_remove(&request->node);
-		request_fail(lane, request, -ECANCELED, NULL);
-	}
+	post_cancel_pending(request);
 	return 0;
 }
 

@@ -44,7 +44,7 @@ static ALWAYS_INLINE uint64_t post_plain_on(struct caller *self, struct lane *la
 					    struct conn *conn, enum operation operation,
 					    uint64_t tag, const void *base, uint64_t length)
 {
-	bool sent = operation == OP_SEND && send_at_once(conn, tag, base, length);
+	bool sent = operation == OP_SEND && send_at_once(conn, 0, tag, base, length);
 	struct envelope envelope = { 0, conn->peer, tag };
 	struct request *request;
 	uint64_t handle;
@@ -106,6 +106,8 @@ static ALWAYS_INLINE uint64_t post_plain(struct caller *self, uint64_t target,
 	return handle;
 }
 
+/* Completes a request that its lane has started, with -ECANCELED. The caller holds the lane. */
+void post_cancel_pending(struct request *request);
 /* Returns as weft_cancel() does. */
 int post_cancel(struct caller *self, uint64_t handle);
 

@@ -114,7 +114,32 @@ int query_peer(struct caller *self, uint64_t handle, enum handle_kind kind, int 
 	return ask(self, lane, &question);
 }
 
-int query_ranks(uint64_t handle, int *rank, int *size)
+struct targets {
+	int first, *ranks, capacity;
+};
+
+static int list_targets(struct endpoint *endpoint, struct question *question)
+{
+	const struct targets *targets = question->result;
+	int count = 0;
+
+	for (int rank = targets->first; rank < endpoint->size && count < targets->capacity;
+	     rank++) {
+		if (endpoint->peers[rank].was_targeted)
+			targets->ranks[count++] = rank;
+	}
+	return count;
+}
+
+int query_targets(struct caller *self, uint64_t handle, int first, int *ranks, int capacity)
+{
+	struct targets targets = { first, ranks, capacity };
+	struct question question = { handle, HANDLE_COMM, 0, false, list_targets, &targets, NULL };
+
+	return ask(self, handle_lane(handle, HANDLE_COMM), &question);
+}
+
+int query_membership(uint64_t handle, struct membership *membership)
 {
 	struct handle_slot *slot;
 	struct endpoint *endpoint;
@@ -122,10 +147,9 @@ int query_ranks(uint64_t handle, int *rank, int *size)
 	rcu_enter();
 	slot = handle_find(handle, HANDLE_COMM);
 	endpoint = slot ? handle_peek(slot, handle) : NULL;
-	if (endpoint) {
-		*rank = endpoint->rank;
-		*size = endpoint->size;
-	}
+	*membership =
+		endpoint ? (struct membership){ endpoint->rank, endpoint->size, endpoint->engine }
+			 : (struct membership){ 0 };
 	rcu_leave();
 	return endpoint ? 0 : handle_refuse(HANDLE_COMM);
 }

@@ -27,7 +27,18 @@ struct peer_snapshot {
 int query_peer(struct caller *self, uint64_t handle, enum handle_kind kind, int peer,
 	       struct peer_snapshot *snapshot);
 
-/* These two never change, so they need no lane. */
-int query_ranks(uint64_t handle, int *rank, int *size);
+/*
+ * Lists up to `capacity` ranks, from `first` up, that one-sided operations have been posted toward.
+ * Returns how many.
+ */
+int query_targets(struct caller *self, uint64_t handle, int first, int *ranks, int capacity);
+
+/* What never changes about a communicator, and so needs no lane. */
+struct membership {
+	int rank, size;
+	uint64_t engine;
+};
+
+int query_membership(uint64_t handle, struct membership *membership);
 
 #endif

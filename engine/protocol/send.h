@@ -23,9 +23,9 @@ static ALWAYS_INLINE void send_spend_credit(struct conn *conn, uint64_t length)
 
 void send_start(struct request *request);
 
-/* Writes a message of context 0 straight into the link, if nothing is in its way. */
-static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint64_t tag, const void *payload,
-				       uint64_t length)
+/* Writes a message straight into the link, if nothing is in its way. */
+static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint32_t context, uint64_t tag,
+				       const void *payload, uint64_t length)
 {
 	size_t size = frame_header_size(FRAME_EAGER) + length;
 	struct path *path = conn->direct;
@@ -36,7 +36,8 @@ static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint64_t tag, const vo
 	room = path->source.link->driver->reserve(path->source.link, size);
 	if (unlikely(!room))
 		return false;
-	copy_bytes(frame_encode(room, &(struct frame){ FRAME_EAGER, 0, { tag } }), payload, length);
+	copy_bytes(frame_encode(room, &(struct frame){ FRAME_EAGER, context, { tag } }), payload,
+		   length);
 	path_commit(path, size);
 	send_spend_credit(conn, length);
 	send_count(conn, length);

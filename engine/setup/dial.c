@@ -204,6 +204,8 @@ static void start_round(struct dial *dial)
 		return;
 	}
 	address_parse(&dial->address, dial->contact->address);
+	if (token_is_set(&dial->contact->token))
+		dial->address.token = dial->contact->token;
 	dial->error = 0;
 	dial->next_target = 0;
 	dial->round_deadline = clock_now() + setup->settings->engine.peer_timeout;

@@ -7,22 +7,31 @@
 #include <limits.h>
 #include <stdlib.h>
 
+int listener_create_on(struct port *port, const struct token *token, struct listener **created)
+{
+	struct listener *listener = calloc(1, sizeof(*listener));
+
+	if (!listener)
+		return fail(-ENOMEM, "no memory for a listener");
+	listener->port = port;
+	listener->token = *token;
+	listener->hosts = UINT_MAX;
+	list_append(&port->listeners, &listener->node);
+	*created = listener;
+	return 0;
+}
+
 int listener_create(struct setup *setup, const struct binding *binding, const struct token *token,
 		    struct listener **created)
 {
-	struct listener *listener = calloc(1, sizeof(*listener));
-	int rc = listener ? port_open(setup, binding, &listener->port)
-			  : fail(-ENOMEM, "no memory for a listener");
+	struct port *port;
+	int rc = port_open(setup, binding, &port);
 
-	if (rc < 0) {
-		free(listener);
-		return rc;
-	}
-	listener->token = *token;
-	listener->hosts = UINT_MAX;
-	list_append(&listener->port->listeners, &listener->node);
-	*created = listener;
-	return 0;
+	if (rc == 0)
+		rc = listener_create_on(port, token, created);
+	if (rc == -ENOMEM)
+		port_close_unused(setup, false);
+	return rc;
 }
 
 void listener_format_address(const struct listener *listener, char text[ADDRESS_TEXT_MAX])

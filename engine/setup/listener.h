@@ -37,6 +37,7 @@ void listener_drop_event(const struct request *event);
 
 int listener_create(struct setup *setup, const struct binding *binding, const struct token *token,
 		    struct listener **created);
+int listener_create_on(struct port *port, const struct token *token, struct listener **created);
 /* Its port stays until port_close_unused(). */
 void listener_destroy(struct listener *listener);
 void listener_close_all(struct setup *setup);

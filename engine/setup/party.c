@@ -212,26 +212,71 @@ int party_open_ranks(struct setup *setup, const struct rank_spec *spec,
 	return hand_out(setup, party, rc, handle);
 }
 
+/* A party retires under the lock, so it lasts while its handle was live under it. */
+static struct party *find_ranks(uint64_t handle)
+{
+	struct endpoint *endpoint =
+		handle_on_lane(handle, HANDLE_COMM, handle_lane(handle, HANDLE_COMM));
+
+	return endpoint ? party_of(endpoint->keeper) : NULL;
+}
+
 int party_locate_ranks(struct setup *setup, uint64_t handle, const char *const *addresses,
 		       uint64_t retry_time)
 {
-	struct endpoint *endpoint;
+	struct party *party;
 	int rc = setup_enter(setup);
 
 	if (rc < 0)
 		return rc;
-	/* A party retires under the lock, so it lasts while its handle was live under it. */
-	endpoint = handle_on_lane(handle, HANDLE_COMM, handle_lane(handle, HANDLE_COMM));
-	if (endpoint)
-		party_of(endpoint->keeper)->retry_until = clock_now() + retry_time;
+	party = find_ranks(handle);
+	if (party)
+		party->retry_until = clock_now() + retry_time;
 	else
 		rc = handle_refuse(HANDLE_COMM);
-	for (int peer = 0; endpoint && rc == 0 && peer < endpoint->size; peer++) {
-		if (peer != endpoint->rank)
-			rc = set_address(party_of(endpoint->keeper), peer, addresses[peer]);
+	for (int peer = 0; party && rc == 0 && peer < party->endpoint->size; peer++) {
+		if (peer != party->endpoint->rank)
+			rc = set_address(party, peer, addresses[peer]);
 		if (rc < 0)
 			failure_set("rank %d: %s", peer, failure_text());
 	}
 	setup_leave(setup);
 	return rc;
+}
+
+static int inherit(struct party *party, const struct party *parent, const struct member *members)
+{
+	int rank = party->endpoint->rank, rc = 0;
+
+	for (int peer = 0; rc == 0 && peer < party->endpoint->size; peer++) {
+		party->contacts[peer].token = members[peer].token;
+		if (peer != rank)
+			rc = set_address(party, peer,
+					 parent->contacts[members[peer].parent_rank].address);
+	}
+	if (rc == 0 && party->endpoint->size > 1)
+		rc = listener_create_on(parent->listener->port, &members[rank].token,
+					&party->listener);
+	if (party->listener)
+		party->listener->party = party;
+	return rc;
+}
+
+int party_open_subset(struct setup *setup, uint64_t parent, const struct member *members, int rank,
+		      int size, const struct party_options *options, uint64_t *handle)
+{
+	struct party *party = NULL, *whole;
+	int rc = setup_enter(setup);
+
+	if (rc < 0)
+		return rc;
+	whole = find_ranks(parent);
+	if (!whole)
+		return hand_out(setup, NULL, handle_refuse(HANDLE_COMM), handle);
+	rc = party_check_options(setup, options);
+	if (rc == 0)
+		rc = party_create(setup, rank, size, options, false, &party);
+	if (rc == 0)
+		rc = inherit(party, whole, members);
+	return hand_out(setup, party, rc, handle);
 }

@@ -11,6 +11,7 @@
  */
 struct contact {
 	char *address;
+	struct token token;	  /* if set, in place of the address's */
 	bool greeting;		  /* our hello is out */
 	bool accepting;		  /* theirs has been welcomed */
 	bool settled;		  /* the lane has had its report, good or bad */
@@ -59,6 +60,19 @@ int party_open_ranks(struct setup *setup, const struct rank_spec *spec,
 /* Says where the ranks listen, before the communicator's first use. The texts are copied. */
 int party_locate_ranks(struct setup *setup, uint64_t handle, const char *const *addresses,
 		       uint64_t retry_time);
+
+/* A rank of a communicator that is made from another. */
+struct member {
+	int parent_rank;
+	struct token token;
+};
+
+/*
+ * Opens a communicator of some of `parent`'s ranks. It has connections of its own, and listens on
+ * its parent's port. No member may use it until all have opened it.
+ */
+int party_open_subset(struct setup *setup, uint64_t parent, const struct member *members, int rank,
+		      int size, const struct party_options *options, uint64_t *handle);
 
 /* These need the lock. */
 

@@ -19,6 +19,7 @@
 #include "test/harness/sockets.h"
 #include "test/harness/traffic.h"
 #include "test/harness/transfer.h"
+#include "test/harness/trial.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -1,3 +1,11 @@
+trial_model = declare_dependency(
+  link_with: static_library('trial', 'trial.c', 'trial_calls.c',
+    include_directories: [root_include, public_include],
+  ),
+  include_directories: root_include,
+  dependencies: cc.find_library('m'),
+)
+
 harness_library = static_library('harness',
   'buffer.c',
   'check.c',
@@ -22,7 +30,7 @@ harness_library = static_library('harness',
 harness = declare_dependency(
   link_whole: harness_library,
   include_directories: root_include,
-  dependencies: [weft, cmocka, threads],
+  dependencies: [weft, cmocka, threads, trial_model],
 )
 
 # The black-box suites run once for each of these and each poll mode. A new driver adds a line.

@@ -1,4 +1,5 @@
 subdir('base')
+subdir('comm')
 subdir('dpdk')
 subdir('engine')
 if has_verbs

@@ -36,16 +36,43 @@ struct weft_comm_options {
 #define WEFT_COMM_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_comm_options)
 
 /**
- * Join the job that WEFT_RANK, WEFT_SIZE and WEFT_ROOT ("host:port", where rank 0 listens)
- * describe. With none of them set, the job is this process alone. Ranks may start in any order;
- * the call blocks until all have, for at most `start_timeout`.
+ * Join the job that this process was started in, and get the communicator of all its ranks. The
+ * launcher is the first of these whose variables are set, unless `job.launcher` names one:
  *
- * @retval -EINVAL    A variable is missing or wrong, or ranks repeat or disagree about the size.
- * @retval -ETIMEDOUT Some ranks did not come; weft_last_error() names them.
- * @return Otherwise 0, or an error of weft_listen() or weft_connect().
+ *   WEFT_RANK, with WEFT_SIZE and WEFT_ROOT ("host:port", where rank 0 listens)
+ *   torchrun
+ *   PMIx: Open MPI's mpirun, or srun --mpi=pmix
+ *   PMI-1: MPICH's mpiexec, or srun --mpi=pmi2
+ *   srun
+ *   Kubernetes: an indexed job or a StatefulSet, with WEFT_SIZE
+ *
+ * With none, the job is this process alone. Ranks may start in any order; the call blocks until all
+ * have made it, for at most `start_timeout`. Further calls give further communicators. A program
+ * that also uses MPI should call weft_comm_open_allgather() instead.
+ *
+ * @retval -EINVAL       A variable is missing or wrong, or ranks repeat or disagree about the size.
+ * @retval -ETIMEDOUT    Some ranks did not come; weft_last_error() names them.
+ * @retval -EACCES       The process at rank 0's address has another token, or is another job's.
+ * @retval -ECONNABORTED The launcher failed, or another rank did.
+ * @return Otherwise 0, or an error of weft_listen(), weft_connect() or the launcher's socket.
  */
 WEFT_API int weft_comm_open(struct weft_engine *engine, const struct weft_comm_options *options,
 			    struct weft_comm **comm);
+
+/** Gathers `length` bytes from every rank into `all`, in rank order. Returns 0 on success. */
+typedef int (*weft_allgather_function)(const void *own, void *all, size_t length, void *arg);
+
+/**
+ * Join a job whose ranks can already reach each other, as through MPI or a key-value store.
+ * `allgather` is called once, on this thread, unless `size` is 1. Any deadline is its own.
+ *
+ * @retval -EINVAL       Ranks disagree about the size, or are not in the all-gather's order.
+ * @retval -ECONNABORTED `allgather` failed, or another rank could not start.
+ */
+WEFT_API int weft_comm_open_allgather(struct weft_engine *engine, int rank, int size,
+				      weft_allgather_function allgather, void *arg,
+				      const struct weft_comm_options *options,
+				      struct weft_comm **comm);
 
 /**
  * Join a job whose ranks listen at known addresses, each "host:port". This rank listens at
@@ -59,7 +86,36 @@ WEFT_API int weft_comm_open_list(struct weft_engine *engine, int rank, int size,
 				 const char *const *addresses,
 				 const struct weft_comm_options *options, struct weft_comm **comm);
 
-/** Close this rank's connections, as weft_conn_close() does. It is not a collective call. */
+/** The color of a rank that wants no part of a split. */
+#define WEFT_NO_COLOR (-1)
+
+/**
+ * A collective (collective.h): make a communicator of the ranks that give the same `color`, from 0
+ * up, numbered in the order of `key` and then of their old rank. With WEFT_NO_COLOR, `*part` is
+ * NULL. It has connections of its own, on the port of `comm`, and outlives that. The options' token
+ * is not used.
+ *
+ * @retval -ECONNABORTED Another rank could not open its part. Then none has one.
+ */
+WEFT_API int weft_comm_split(struct weft_comm *comm, int color, int key,
+			     const struct weft_comm_options *options, struct weft_comm **part);
+
+/** A split that keeps every rank as it is. The two share no message and no collective. */
+WEFT_API int weft_comm_duplicate(struct weft_comm *comm, const struct weft_comm_options *options,
+				 struct weft_comm **copy);
+
+/**
+ * A collective: list the ranks that could share memory with this one, itself included, in ascending
+ * order. They have its host, user, network namespace and /dev/shm. The first makes a good color.
+ *
+ * @return How many there are, of which at most `capacity` were stored.
+ */
+WEFT_API int weft_comm_local_ranks(struct weft_comm *comm, int *ranks, size_t capacity);
+
+/**
+ * Close this rank's connections, as weft_conn_close() does, and cancel its unfinished collectives.
+ * It is not a collective call.
+ */
 WEFT_API int weft_comm_close(struct weft_comm *comm, enum weft_close_mode mode);
 
 /** Returns this process's rank. */
@@ -155,6 +211,8 @@ WEFT_API int weft_compare_swap(struct weft_comm *comm, int target, const struct 
 			       uint64_t offset, uint64_t expected, uint64_t desired,
 			       uint64_t *previous);
 WEFT_API int weft_flush(struct weft_comm *comm, int target);
+/** Flush toward every rank that has been a target. Waits for all, and returns the first error. */
+WEFT_API int weft_flush_all(struct weft_comm *comm);
 
 /** Give `rank` access to some pages of a region; see weft_conn_grant(). */
 WEFT_API int weft_comm_grant(struct weft_comm *comm, int rank, struct weft_region *region,

@@ -34,6 +34,7 @@ struct weft_message;
 struct weft_poller;
 struct weft_region;
 struct weft_request;
+struct weft_window;
 
 #define WEFT_FOREVER (-1)
 #define WEFT_ANY_SOURCE (-1)

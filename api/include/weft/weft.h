@@ -5,6 +5,7 @@
  * connections (raw.h). Posting a send or a receive gives a request (request.h), which you test,
  * wait for, or have reported to a callback or a completion queue (cq.h). Both interfaces also
  * read and write a peer's registered memory (region.h), fastest when weft allocated it (memory.h).
+ * A communicator has collectives (collective.h) and windows (window.h) as well.
  *
  * These rules hold for every function:
  *
@@ -31,6 +32,7 @@
 #ifndef WEFT_WEFT_H
 #define WEFT_WEFT_H
 
+#include <weft/collective.h>
 #include <weft/comm.h>
 #include <weft/config.h>
 #include <weft/cq.h>
@@ -41,5 +43,6 @@
 #include <weft/region.h>
 #include <weft/request.h>
 #include <weft/types.h>
+#include <weft/window.h>
 
 #endif

@@ -3,8 +3,8 @@
  * each, and its address. It gets TAG_TABLE, every address with its terminator in rank order, or a
  * refusal in words.
  */
-#include "api/comm/job.h"
-
+#include "api/comm/job/waiting.h"
+#include "api/core/arguments.h"
 #include "engine/base/bytes.h"
 #include "engine/base/clock.h"
 #include "engine/base/log.h"
@@ -14,6 +14,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum {
 	TAG_ROLL = 1,
@@ -24,16 +25,16 @@ enum {
 enum {
 	SIZE_AT = 4,
 	ADDRESS_AT = 8,
-	MISSING_NAMED = 16,
-	LOOK_UP_MS = 100
+	LOOK_UP_MS = 100,
+	SPARE_DESCRIPTORS = 32,
 };
 
 /* Rank 0 has the same deadline, and its refusal names the missing ranks, so wait a little for it.
  */
 #define VERDICT_GRACE SECOND
 
-struct member {
-	struct member *next;
+struct applicant {
+	struct applicant *next;
 	struct weft_conn *conn;
 	struct weft_request *reply;
 	int rank; /* -1 until its roll is in */
@@ -44,7 +45,7 @@ struct member {
 struct assembly {
 	const struct job_spec *job;
 	struct weft_cq *cq;
-	struct member *members;
+	struct applicant *applicants;
 	const char **addresses;
 	int present;
 };
@@ -56,10 +57,17 @@ static int milliseconds_until(uint64_t deadline)
 	return now < deadline ? (int)min_u64((deadline - now) / MILLISECOND + 1, INT_MAX) : 0;
 }
 
-void address_table_free(struct address_table *table)
+/* The user's token and the launcher's name for the job must both match. */
+static const char *job_secret(const struct job_spec *job, char secret[2 * TOKEN_TEXT_BYTES])
 {
-	free(table->text);
-	free(table->addresses);
+	struct token users;
+
+	if (!token_is_set(&job->launch))
+		return job->token;
+	token_from_secret(&users, job->token);
+	token_format(&users, secret);
+	token_format(&job->launch, secret + strlen(secret));
+	return secret;
 }
 
 /* Rank 0 */
@@ -67,37 +75,37 @@ void address_table_free(struct address_table *table)
 static int admit(struct assembly *assembly, struct weft_conn *conn)
 {
 	struct weft_op_options options = WEFT_OP_OPTIONS_INIT;
-	struct member *member = calloc(1, sizeof(*member));
+	struct applicant *applicant = calloc(1, sizeof(*applicant));
 
-	if (!member) {
+	if (!applicant) {
 		weft_conn_close(conn, WEFT_CLOSE_FORCE);
 		return fail(-ENOMEM, "no memory for a rank");
 	}
-	*member = (struct member){ .next = assembly->members, .conn = conn, .rank = -1 };
-	assembly->members = member;
+	*applicant = (struct applicant){ .next = assembly->applicants, .conn = conn, .rank = -1 };
+	assembly->applicants = applicant;
 	options.cq = assembly->cq;
-	options.user_data = member;
-	return weft_conn_irecv(conn, member->roll, sizeof(member->roll) - 1, TAG_ROLL, &options,
-			       NULL);
+	options.user_data = applicant;
+	return weft_conn_irecv(conn, applicant->roll, sizeof(applicant->roll) - 1, TAG_ROLL,
+			       &options, NULL);
 }
 
 static int take_roll(struct assembly *assembly, const struct weft_status *status)
 {
-	struct member *member = status->user_data;
-	uint32_t rank = load32(member->roll), size = load32(member->roll + SIZE_AT);
+	struct applicant *applicant = status->user_data;
+	uint32_t rank = load32(applicant->roll), size = load32(applicant->roll + SIZE_AT);
 
-	if (member->gone || status->error || status->length <= ADDRESS_AT)
+	if (applicant->gone || status->error || status->length <= ADDRESS_AT)
 		return 0; /* not a rank, or one that has gone again */
 	if (size != (uint32_t)assembly->job->size || rank >= size)
-		return fail(-EINVAL, "rank %u has WEFT_SIZE=%u, and rank 0 has %d", rank, size,
-			    assembly->job->size);
+		return fail(-EINVAL, "%s is %u on rank %u, and %d on rank 0",
+			    assembly->job->size_source, size, rank, assembly->job->size);
 	if (assembly->addresses[rank])
 		return fail(-EINVAL,
-			    "two processes have WEFT_RANK=%u; if they belong to different "
+			    "two processes are rank %u, by %s; if they belong to different "
 			    "jobs, give each job its own WEFT_ROOT or WEFT_TOKEN",
-			    rank);
-	member->rank = (int)rank;
-	assembly->addresses[rank] = member->roll + ADDRESS_AT;
+			    rank, assembly->job->rank_source);
+	applicant->rank = (int)rank;
+	assembly->addresses[rank] = applicant->roll + ADDRESS_AT;
 	assembly->present++;
 	return 0;
 }
@@ -105,32 +113,28 @@ static int take_roll(struct assembly *assembly, const struct weft_status *status
 /* Its place is free again, for when it is restarted. */
 static void take_departure(struct assembly *assembly, const struct weft_conn *conn)
 {
-	for (struct member *member = assembly->members; member; member = member->next) {
-		member->gone |= member->conn == conn;
-		if (member->gone && member->rank >= 0) {
-			assembly->addresses[member->rank] = NULL;
+	for (struct applicant *applicant = assembly->applicants; applicant;
+	     applicant = applicant->next) {
+		applicant->gone |= applicant->conn == conn;
+		if (applicant->gone && applicant->rank >= 0) {
+			assembly->addresses[applicant->rank] = NULL;
 			assembly->present--;
-			member->rank = -1;
+			applicant->rank = -1;
 		}
 	}
 }
 
 static int explain_missing(const struct assembly *assembly)
 {
-	int missing = assembly->job->size - assembly->present, named = 0;
-	char list[MISSING_NAMED * 12] = "";
+	struct absentees absentees = { 0 };
+	char deed[ADDRESS_TEXT_MAX + 8];
 
-	for (int rank = 0; named < missing && named < MISSING_NAMED; rank++) {
+	for (int rank = 0; rank < assembly->job->size; rank++) {
 		if (!assembly->addresses[rank])
-			snprintf(list + strlen(list), sizeof(list) - strlen(list), "%s%d",
-				 named++ ? ", " : "", rank);
+			absentees_add(&absentees, rank);
 	}
-	return fail(-ETIMEDOUT,
-		    "%s %s%s of %d did not reach %s within %g s; start them, or raise "
-		    "engine.start_timeout",
-		    missing > 1 ? "ranks" : "rank", list, named < missing ? " and more" : "",
-		    assembly->job->size, assembly->job->root,
-		    clock_seconds(assembly->job->timeout));
+	snprintf(deed, sizeof(deed), "reach %s", assembly->job->root);
+	return absentees_explain(&absentees, assembly->job, deed);
 }
 
 static int gather(struct assembly *assembly, struct weft_listener *listener)
@@ -156,7 +160,7 @@ static int gather(struct assembly *assembly, struct weft_listener *listener)
 	return rc < 0 ? rc : 0;
 }
 
-/* Moves the addresses out of the members' rolls. */
+/* Moves the addresses out of the applicants' rolls. */
 static int build_table(struct address_table *table, int size, size_t *length)
 {
 	char *end;
@@ -182,18 +186,20 @@ static void reply_and_dismiss(struct assembly *assembly, uint64_t tag, const cha
 {
 	uint64_t deadline = clock_now() + assembly->job->timeout;
 
-	for (struct member *member = assembly->members; member; member = member->next) {
-		if (member->rank >= 0 || tag != TAG_TABLE)
-			weft_conn_isend(member->conn, text, length, tag, NULL, &member->reply);
+	for (struct applicant *applicant = assembly->applicants; applicant;
+	     applicant = applicant->next) {
+		if (applicant->rank >= 0 || tag != TAG_TABLE)
+			weft_conn_isend(applicant->conn, text, length, tag, NULL,
+					&applicant->reply);
 	}
-	while (assembly->members) {
-		struct member *member = assembly->members;
+	while (assembly->applicants) {
+		struct applicant *applicant = assembly->applicants;
 
-		assembly->members = member->next;
-		weft_wait(&member->reply, milliseconds_until(deadline), NULL);
-		weft_conn_close(member->conn, WEFT_CLOSE_NOWAIT);
-		weft_wait(&member->reply, 0, NULL);
-		free(member);
+		assembly->applicants = applicant->next;
+		weft_wait(&applicant->reply, milliseconds_until(deadline), NULL);
+		weft_conn_close(applicant->conn, WEFT_CLOSE_NOWAIT);
+		weft_wait(&applicant->reply, 0, NULL);
+		free(applicant);
 	}
 }
 
@@ -201,15 +207,17 @@ static int serve(struct weft_engine *engine, struct assembly *assembly, struct a
 {
 	struct weft_listen_options options = WEFT_LISTEN_OPTIONS_INIT;
 	struct weft_listener *listener;
-	char problem[LOG_LINE_MAX];
+	char problem[LOG_LINE_MAX], secret[2 * TOKEN_TEXT_BYTES];
 	size_t length = 0;
 	int rc;
 
-	options.token = assembly->job->token;
+	options.token = job_secret(assembly->job, secret);
 	options.cq = assembly->cq;
-	rc = weft_listen(engine, assembly->job->root, &options, &listener);
+	rc = weft_listen(engine, assembly->job->root_binding, &options, &listener);
 	if (rc < 0)
-		return fail(rc, "rank 0 cannot listen at WEFT_ROOT: %s", failure_text());
+		return fail(rc,
+			    "rank 0 cannot listen for the others (WEFT_ROOT, or job.root_port): %s",
+			    failure_text());
 	rc = gather(assembly, listener);
 	if (rc == 0)
 		rc = build_table(table, assembly->job->size, &length);
@@ -229,8 +237,15 @@ static int exchange_as_root(struct weft_engine *engine, const struct job_spec *j
 			    const char *own_address, struct address_table *table)
 {
 	struct assembly assembly = { .job = job, .addresses = table->addresses, .present = 1 };
-	int rc = weft_cq_create(engine, &assembly.cq);
+	struct rlimit limit;
+	int rc;
 
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+	    limit.rlim_cur < (rlim_t)job->size + SPARE_DESCRIPTORS)
+		return fail(-EMFILE,
+			    "rank 0 needs %d descriptors while %d ranks start; raise ulimit -n",
+			    job->size + SPARE_DESCRIPTORS, job->size);
+	rc = weft_cq_create(engine, &assembly.cq);
 	if (rc < 0)
 		return rc;
 	table->addresses[0] = own_address;
@@ -291,23 +306,22 @@ static int ask_root(struct weft_conn *conn, const struct job_spec *job, const ch
 	if (rc == -ETIMEDOUT)
 		return fail(rc, "rank 0 at %s sent no addresses within engine.start_timeout",
 			    job->root);
-	return fail(rc, "joining rank 0 at WEFT_ROOT: %s", failure_text());
+	return fail(rc, "joining rank 0: %s", failure_text());
 }
 
-int job_exchange_addresses(struct weft_engine *engine, const struct job_spec *job,
-			   const char *own_address, struct address_table *table)
+int job_meet_at_root(const struct job_spec *job, const char *own_address,
+		     struct address_table *table)
 {
+	struct weft_engine *engine = to_opaque(job->engine->handle);
+	char secret[2 * TOKEN_TEXT_BYTES];
 	struct weft_connect_options options = WEFT_CONNECT_OPTIONS_INIT;
 	struct weft_conn *conn;
 	int rc;
 
-	*table = (struct address_table){ .addresses = calloc((size_t)job->size, sizeof(char *)) };
-	if (!table->addresses)
-		return fail(-ENOMEM, "no memory for the addresses of %d ranks", job->size);
 	if (job->rank == 0)
 		return exchange_as_root(engine, job, own_address, table);
 
-	options.token = job->token;
+	options.token = job_secret(job, secret);
 	options.retry_ms = (uint32_t)(job->timeout / MILLISECOND);
 	rc = weft_connect(engine, job->root, &options, &conn);
 	if (rc < 0)
