@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <weft/weft.h>
 
 _Static_assert(sizeof(unsigned long long) == sizeof(uint64_t), "allreduce_ull's elements");
@@ -29,7 +30,7 @@ static int complain(const char *function, const char *problem)
 	if (handler)
 		handler(WEFT_LOG_ERROR, line, arg);
 	else
-		fprintf(stderr, "weft: error: %s\n", line);
+		fprintf(stderr, "weft[%d] error: %s\n", getpid(), line);
 	return BOOTSTRAP_ERROR_INTERNAL;
 }
 

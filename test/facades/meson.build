@@ -1,1 +1,2 @@
 subdir('nccl')
+subdir('realm')

@@ -1,4 +1,5 @@
 faults = executable('faults',
+  'breakdown.c',
   'completion.c',
   'delivery.c',
   'errors.c',

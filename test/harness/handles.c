@@ -5,6 +5,7 @@
 #include "test/harness/job.h"
 #include "test/harness/pool.h"
 #include "test/harness/transfer.h"
+#include "test/harness/trial.h"
 
 #include <errno.h>
 
@@ -43,6 +44,7 @@ struct handles open_handles(void)
 	struct weft_message *message;
 	struct weft_request *request;
 	struct weft_poller *poller;
+	struct weft_window *window;
 	struct weft_grant *grant;
 	struct weft_comm *comm;
 	char address[WEFT_ADDRESS_MAX];
@@ -55,6 +57,7 @@ struct handles open_handles(void)
 	CHECK_OK(weft_mprobe(comm, 0, 2, &message, NULL));
 	CHECK_OK(weft_poller_add(engine, 0, poll_nothing, NULL, &poller));
 	CHECK_OK(weft_comm_grant(comm, 0, region, &page, 1, ALL_RIGHTS, &grant));
+	CHECK_OK(weft_window_open(comm, &byte, 1, ALL_RIGHTS, NULL, &window));
 	partners = (struct handles){ {
 		[HANDLE_ENGINE] = engine,
 		[HANDLE_LISTENER] = listener,
@@ -66,6 +69,7 @@ struct handles open_handles(void)
 		[HANDLE_MESSAGE] = message,
 		[HANDLE_REGION] = region,
 		[HANDLE_GRANT] = grant,
+		[HANDLE_WINDOW] = window,
 		[HANDLE_CONFIG] = make_config(NULL),
 	} };
 	return partners;
@@ -77,6 +81,7 @@ void close_handles(const struct handles *handles)
 	struct weft_message *message = handles->of[HANDLE_MESSAGE];
 
 	CHECK_OK(weft_config_free(handles->of[HANDLE_CONFIG]));
+	CHECK_OK(weft_window_close(handles->of[HANDLE_WINDOW]));
 	CHECK_OK(weft_grant_revoke(handles->of[HANDLE_GRANT]));
 	CHECK_OK(weft_region_deregister(handles->of[HANDLE_REGION]));
 	CHECK_OK(weft_mrecv(&message, NULL, 0, NULL));
@@ -116,6 +121,7 @@ static void refuse_engine(void *handle)
 	CHECK_REFUSES(weft_listen(handle, NULL, NULL, &listener));
 	CHECK_REFUSES(weft_connect(handle, address, NULL, &conn));
 	CHECK_REFUSES(weft_comm_open(handle, NULL, &comm));
+	CHECK_REFUSES(weft_comm_open_allgather(handle, 0, 1, NULL, NULL, NULL, &comm));
 	CHECK_REFUSES(weft_comm_open_list(handle, 0, 1, &address, NULL, &comm));
 	CHECK_REFUSES(weft_region_register(handle, &byte, 1, ALL_RIGHTS, NULL, &region));
 	CHECK_REFUSES(weft_mem_alloc(handle, 1, NULL, &memory));
@@ -189,8 +195,28 @@ static void refuse_one_sided_comm(void *handle)
 	CHECK_REFUSES(weft_fetch_add(handle, 0, &no_key, 0, 1, NULL));
 	CHECK_REFUSES(weft_compare_swap(handle, 0, &no_key, 0, 0, 1, NULL));
 	CHECK_REFUSES(weft_flush(handle, 0));
+	CHECK_REFUSES(weft_flush_all(handle));
 	CHECK_REFUSES(weft_comm_grant(handle, 0, partners.of[HANDLE_REGION], &page, 1, ALL_RIGHTS,
 				      &grant));
+}
+
+static void refuse_collectives(void *handle)
+{
+	struct weft_request *request;
+	struct weft_window *window;
+	struct weft_comm *part;
+
+	for (enum trial_kind kind = 0; kind < TRIAL_KINDS; kind++) {
+		struct side side = side_open(trial_draw(kind, 1, 8, 0), 0);
+
+		CHECK_REFUSES(side_run(&side, handle));
+		CHECK_REFUSES(side_post(&side, handle, NULL, &request));
+		side_close(&side);
+	}
+	CHECK_REFUSES(weft_comm_split(handle, 0, 0, NULL, &part));
+	CHECK_REFUSES(weft_comm_duplicate(handle, NULL, &part));
+	CHECK_REFUSES(weft_comm_local_ranks(handle, NULL, 0));
+	CHECK_REFUSES(weft_window_open(handle, &byte, 1, ALL_RIGHTS, NULL, &window));
 }
 
 static void refuse_comm(void *handle)
@@ -213,6 +239,7 @@ static void refuse_comm(void *handle)
 	CHECK_REFUSES(weft_improbe(handle, 0, 0, &message, NULL));
 	CHECK_REFUSES(weft_mprobe(handle, 0, 0, &message, NULL));
 	refuse_one_sided_comm(handle);
+	refuse_collectives(handle);
 	CHECK_REFUSES(weft_comm_close(handle, WEFT_CLOSE_FORCE));
 }
 
@@ -281,6 +308,13 @@ static void refuse_grant(void *handle)
 	CHECK_REFUSES(weft_grant_revoke(handle));
 }
 
+static void refuse_window(void *handle)
+{
+	CHECK_REFUSES(weft_window_key(handle, 0, NULL, NULL));
+	CHECK_REFUSES(weft_window_fence(handle));
+	CHECK_REFUSES(weft_window_close(handle));
+}
+
 static void refuse_config(void *handle)
 {
 	struct weft_engine *engine;
@@ -303,7 +337,7 @@ void check_refused(enum handle_kind kind, void *handle)
 		[HANDLE_CQ] = refuse_cq,	   [HANDLE_POLLER] = refuse_poller,
 		[HANDLE_REQUEST] = refuse_request, [HANDLE_MESSAGE] = refuse_message,
 		[HANDLE_REGION] = refuse_region,   [HANDLE_GRANT] = refuse_grant,
-		[HANDLE_CONFIG] = refuse_config,
+		[HANDLE_WINDOW] = refuse_window,   [HANDLE_CONFIG] = refuse_config,
 	};
 
 	note("handle %p", handle);

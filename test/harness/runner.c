@@ -87,8 +87,22 @@ size_t eager_limit(void)
 
 static void prepare_environment(void)
 {
-	static const char *const foreign[] = { "WEFT_CONFIG", "WEFT_RANK",  "WEFT_SIZE",
-					       "WEFT_ROOT",   "WEFT_TOKEN", "XDG_CONFIG_HOME" };
+	/* The tests themselves may have been started by a launcher. */
+	static const char *const foreign[] = { "WEFT_CONFIG",
+					       "WEFT_RANK",
+					       "WEFT_SIZE",
+					       "WEFT_ROOT",
+					       "WEFT_TOKEN",
+					       "XDG_CONFIG_HOME",
+					       "RANK",
+					       "TORCHELASTIC_RUN_ID",
+					       "PMIX_NAMESPACE",
+					       "OMPI_COMM_WORLD_SIZE",
+					       "PMI_FD",
+					       "PMI_PORT",
+					       "SLURM_STEP_NUM_TASKS",
+					       "JOB_COMPLETION_INDEX",
+					       "KUBERNETES_SERVICE_HOST" };
 
 	for (size_t i = 0; i < COUNT_OF(foreign); i++)
 		unsetenv(foreign[i]);

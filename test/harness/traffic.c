@@ -74,6 +74,18 @@ bool trades_with(struct weft_comm *comm, int rank)
 	return traded(outgoing, incoming);
 }
 
+bool passes_trial(struct weft_comm *comm, enum trial_kind kind, size_t bytes, uint64_t seed)
+{
+	struct side side = side_open(trial_draw(kind, weft_comm_size(comm), bytes, seed),
+				     weft_comm_rank(comm));
+	int rc = side_run(&side, comm);
+	bool passed = rc == 0 ? side_is_right(&side)
+			      : complain("%s: %s", trial_describe(&side.trial), weft_last_error());
+
+	side_close(&side);
+	return passed;
+}
+
 struct weft_engine *open_single_copy_engine(const char *settings)
 {
 	pin_to_cpu(allowed_cpu(my_rank));

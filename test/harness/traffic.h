@@ -2,6 +2,8 @@
 #ifndef TEST_HARNESS_TRAFFIC_H
 #define TEST_HARNESS_TRAFFIC_H
 
+#include "test/harness/trial.h"
+
 #include <stdbool.h>
 #include <weft/weft.h>
 
@@ -24,6 +26,9 @@ bool still_works(struct weft_conn *conn);
 
 /* The same between two ranks, or for a rank and itself. */
 bool trades_with(struct weft_comm *comm, int rank);
+
+/* Called by every rank of `comm`. Runs one collective, and holds if it left the right bytes. */
+bool passes_trial(struct weft_comm *comm, enum trial_kind kind, size_t bytes, uint64_t seed);
 
 /*
  * shm reads a large message straight from the sender's memory when the sender has one CPU for all

@@ -1,0 +1,10 @@
+test('realm',
+  executable('realm', 'realm.c',
+    c_args: '-DREALM_PLUGIN="@0@"'.format(realm_plugin.full_path()),
+    dependencies: [harness, cc.find_library('dl', required: false)],
+  ),
+  env: ['CMOCKA_MESSAGE_OUTPUT=TAP'],
+  depends: realm_plugin,
+  suite: 'facades',
+  kwargs: harness_test_options,
+)
