@@ -30,6 +30,7 @@ engine_sources = files(
   'protocol/dispatch.c',
   'protocol/endpoint.c',
   'protocol/errands.c',
+  'protocol/inquiry.c',
   'protocol/lifeline.c',
   'protocol/loan_make.c',
   'protocol/loan_take.c',

@@ -16,6 +16,5 @@ int comm_agree(struct weft_comm *comm, int rc, const char *deed)
 		return fail(rc, "%s", own);
 	if (agreed < 0 || first_failed == INT32_MAX)
 		return agreed;
-	return fail(-ECONNABORTED, "rank %d could not %s; its own error says why", first_failed,
-		    deed);
+	return fail(-EREMOTEIO, "rank %d could not %s; its own error says why", first_failed, deed);
 }

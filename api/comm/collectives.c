@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#define DIGEST_FACTOR UINT64_C(0x9e3779b97f4a7c15)
+
 /* These numbers are on the wire, in signatures. */
 enum kind {
 	BARRIER,
@@ -42,6 +44,7 @@ struct draft {
 	enum kind kind;
 	struct collective_call call;
 	uint64_t largest; /* of its buffers */
+	uint64_t digest;  /* of lengths that differ by rank, and that all must know */
 	int rc;
 };
 
@@ -166,7 +169,10 @@ static struct extent copy_layout(struct draft *draft, size_t index, const char *
 	return end ? (struct extent){ (uintptr_t)base + start, end - start } : (struct extent){ 0 };
 }
 
-/* Everything that ranks must agree on. The top bit stays clear, so no tag is the wildcard. */
+/*
+ * Everything that ranks must agree on. The top bit stays clear, so no tag is the wildcard. A
+ * release that changes an algorithm must change its `kind`, or keep the old one for older peers.
+ */
 static uint64_t signature(const struct draft *draft)
 {
 	const uint64_t prime_below_2_to_22 = 4194301;
@@ -174,7 +180,7 @@ static uint64_t signature(const struct draft *draft)
 
 	return (uint64_t)draft->kind << 50 | (uint64_t)call->type << 45 |
 	       (uint64_t)call->reduction << 42 | (uint64_t)call->root << 22 |
-	       call->length % prime_below_2_to_22;
+	       (call->length + draft->digest) % prime_below_2_to_22;
 }
 
 static int submit(struct draft *draft, const struct weft_op_options *options,
@@ -267,6 +273,8 @@ int weft_iallgatherv(struct weft_comm *comm, const void *input, void *output, co
 	if (draft.rc == 0) {
 		struct page own = draft.call.layout[draft.member.rank];
 
+		for (int rank = 0; rank < draft.member.size; rank++)
+			draft.digest = draft.digest * DIGEST_FACTOR + lengths[rank];
 		check_apart(&draft, check_span(&draft, "input", input, own.length), all,
 			    (uintptr_t)input == (uintptr_t)output + own.offset);
 	}

@@ -4,6 +4,7 @@
 #include "engine/protocol/transmit.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 /* A cause travels as its place here. The first stands for any that is not listed. */
@@ -14,8 +15,8 @@ static const struct cause {
 	{ -ECONNABORTED, "cancelled a collective, or could not do its part" },
 	{ -ECONNRESET, "has died" },
 	{ -EHOSTDOWN, "is stopped or cut off" },
-	{ -EPIPE, "closed the communicator, or exited, without taking part in a collective" },
-	{ -ECONNREFUSED, "has ended or never started" },
+	{ -EPIPE, "closed the communicator, or exited, without finishing a collective" },
+	{ -ECONNREFUSED, "has left, perhaps because another rank failed" },
 	{ -EINVAL, "called a different collective, or passed different arguments" },
 };
 
@@ -46,16 +47,40 @@ COLD void breakdown_record(struct endpoint *endpoint, uint64_t from, int error, 
 	       text);
 }
 
-/* The running collective may not need that rank yet, but it would only fail later. */
-COLD void breakdown_on_death(struct conn *conn)
+COLD void breakdown_on_loss(struct endpoint *endpoint, uint64_t from, int culprit, int error,
+			    const struct reason *reason)
 {
-	const struct collectives *all = &conn->endpoint->collectives;
-	uint64_t from = list_is_empty(&all->queue)
-				? all->posted
-				: container_of(all->queue.next, struct request, node)->subject;
+	char text[LOG_LINE_MAX];
 
-	breakdown_record(conn->endpoint, from, conn->error, conn->peer,
-			 conn->reason ? conn->reason->text : error_name(conn->error));
+	/* A rank that was never connected has had no way to pass on what it knew. */
+	snprintf(text, sizeof(text), "%s%s", reason ? reason->text : error_name(error),
+		 error == -ECONNREFUSED ? "; it may have left because another rank failed" : "");
+	breakdown_record(endpoint, from, error, culprit, text);
+}
+
+COLD void breakdown_on_disagreement(struct endpoint *endpoint, uint64_t from, int culprit)
+{
+	const struct request *request = collective_running(&endpoint->collectives);
+	bool is_running = request && request->subject == from;
+	char text[LOG_LINE_MAX];
+
+	snprintf(text, sizeof(text),
+		 "rank %d disagrees with rank %d about collective number %" PRIu64
+		 "%s%s: give every "
+		 "rank the same calls, in the same order, with the same lengths, type, reduction "
+		 "and root",
+		 culprit, endpoint->rank, from + 1, is_running ? ", which here is " : "",
+		 is_running ? request->collective.algorithm->name : "");
+	breakdown_record(endpoint, from, -EINVAL, culprit, text);
+}
+
+void breakdown_on_close(struct endpoint *endpoint)
+{
+	const struct request *request = collective_running(&endpoint->collectives);
+
+	if (request)
+		breakdown_record(endpoint, request->subject, -EPIPE, endpoint->rank,
+				 "this rank has closed the communicator");
 }
 
 COLD int breakdown_on_frame(struct conn *conn, const struct frame *frame)

@@ -19,10 +19,13 @@ struct breakdown {
 	struct reason *reason;
 };
 
-/* Each of these three only schedules the collectives' task, and so is safe in a link's poll. */
+/* Each of these only schedules the collectives' task, and so is safe in a link's poll. */
 void breakdown_record(struct endpoint *endpoint, uint64_t from, int error, int culprit,
 		      const char *text);
-void breakdown_on_death(struct conn *conn);
+void breakdown_on_loss(struct endpoint *endpoint, uint64_t from, int culprit, int error,
+		       const struct reason *reason);
+void breakdown_on_disagreement(struct endpoint *endpoint, uint64_t from, int culprit);
+void breakdown_on_close(struct endpoint *endpoint);
 int breakdown_on_frame(struct conn *conn, const struct frame *frame);
 
 /* Tells the connected ranks, if there is news. */

@@ -3,8 +3,6 @@
 #include "engine/protocol/post.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* In bytes copied or combined. After a turn's worth, the lane's other work goes first. */
@@ -12,12 +10,6 @@ enum {
 	TURN_BUDGET = 256 << 10,
 	STEP_COST = 1 << 10,
 };
-
-static struct request *running(const struct collectives *all)
-{
-	return list_is_empty(&all->queue) ? NULL
-					  : container_of(all->queue.next, struct request, node);
-}
 
 /* Takes a finished transfer out of the plan's, and out of the lane's list of continuations. */
 static void drop_transfer(struct collectives *all, struct request *transfer)
@@ -54,7 +46,7 @@ static void stop_running(struct endpoint *endpoint)
 /* Nothing touches the request's buffers afterwards. The caller completes it. */
 static void retire(struct endpoint *endpoint, struct request *request)
 {
-	if (request == running(&endpoint->collectives))
+	if (request == collective_running(&endpoint->collectives))
 		stop_running(endpoint);
 	list_remove(&request->node);
 	if (request->collective.layout)
@@ -87,32 +79,16 @@ static COLD void fail_the_broken(struct endpoint *endpoint)
 	}
 }
 
-static COLD void blame_transfer(struct endpoint *endpoint, const struct request *transfer)
-{
-	const struct request *request = running(&endpoint->collectives);
-	char text[LOG_LINE_MAX];
-
-	if (transfer->error && transfer->error != -EMSGSIZE) {
-		breakdown_record(endpoint, request->subject, transfer->error, transfer->peer,
-				 transfer->reason ? transfer->reason->text
-						  : error_name(transfer->error));
-		return;
-	}
-	snprintf(
-		text, sizeof(text),
-		"rank %d is not in the same collective as rank %d, whose call number %" PRIu64
-		" is %s: give every rank the same calls, in the same order, with the same lengths, "
-		"type, reduction and root",
-		transfer->peer, endpoint->rank, request->subject + 1,
-		request->collective.algorithm->name);
-	breakdown_record(endpoint, request->subject, -EINVAL, transfer->peer, text);
-}
-
 static void finish_transfer(struct endpoint *endpoint, struct request *transfer)
 {
-	if (unlikely(transfer->error || transfer->tag != running(&endpoint->collectives)->tag ||
-		     transfer->length != transfer->buffer.length))
-		blame_transfer(endpoint, transfer);
+	const struct request *request = collective_running(&endpoint->collectives);
+
+	if (unlikely(transfer->error && transfer->error != -EMSGSIZE))
+		breakdown_on_loss(endpoint, request->subject, transfer->peer, transfer->error,
+				  transfer->reason);
+	else if (unlikely(transfer->error || transfer->tag != request->tag ||
+			  transfer->length != transfer->buffer.length))
+		breakdown_on_disagreement(endpoint, request->subject, transfer->peer);
 	drop_transfer(&endpoint->collectives, transfer);
 }
 
@@ -128,7 +104,7 @@ static void on_transfer(struct request *transfer)
 
 static COLD void lack_memory(struct endpoint *endpoint)
 {
-	breakdown_record(endpoint, running(&endpoint->collectives)->subject, -ENOMEM,
+	breakdown_record(endpoint, collective_running(&endpoint->collectives)->subject, -ENOMEM,
 			 endpoint->rank, "this rank ran out of memory in a collective");
 }
 
@@ -141,6 +117,7 @@ static void start_transfer(struct endpoint *endpoint, const struct step *step, u
 	bool is_send = step->kind == STEP_SEND;
 	struct request *transfer;
 
+	endpoint->peers[step->peer].collective_steps[step->kind]++;
 	if (is_send && conn && step->span_count <= 1 &&
 	    send_at_once(conn, COLLECTIVE_CONTEXT, tag, first.iov_base, first.iov_len))
 		return;
@@ -238,7 +215,7 @@ static void advance(struct endpoint *endpoint)
 	struct request *request;
 	uint64_t spent = 0, cost = 1;
 
-	while (cost && (request = running(all))) {
+	while (cost && (request = collective_running(all))) {
 		if (unlikely(request->subject >= all->breakdown.from)) {
 			fail_the_broken(endpoint);
 			return;
@@ -278,7 +255,7 @@ void collective_start(struct request *request)
 		end_in_error(endpoint, request, -ECANCELED);
 	else if (unlikely(request->subject >= all->breakdown.from))
 		fail_the_broken(endpoint);
-	else if (request == running(all))
+	else if (request == collective_running(all))
 		advance(endpoint);
 }
 
@@ -305,8 +282,8 @@ void collectives_close(struct endpoint *endpoint)
 	struct collectives *all = &endpoint->collectives;
 
 	breakdown_spread(endpoint);
-	while (running(all))
-		end_in_error(endpoint, running(all), -ECANCELED);
+	while (collective_running(all))
+		end_in_error(endpoint, collective_running(all), -ECANCELED);
 	list_remove(&all->task.node);
 }
 

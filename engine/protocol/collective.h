@@ -8,6 +8,7 @@
 
 #include "engine/progress/request.h"
 #include "engine/protocol/breakdown.h"
+#include "engine/protocol/inquiry.h"
 #include "engine/protocol/plan.h"
 
 enum {
@@ -29,6 +30,7 @@ struct collectives {
 	uint64_t posted;
 	struct task task;
 	struct breakdown breakdown;
+	struct inquiry inquiry;
 
 	/* Of the one that is running. */
 	bool is_planned;
@@ -37,6 +39,12 @@ struct collectives {
 	struct request *transfers[COLLECTIVE_TRANSFERS_MAX];
 	struct plan plan;
 };
+
+static inline struct request *collective_running(const struct collectives *all)
+{
+	return list_is_empty(&all->queue) ? NULL
+					  : container_of(all->queue.next, struct request, node);
+}
 
 void collectives_init(struct collectives *collectives);
 /* Cancels them all, for an endpoint that is closing. */

@@ -393,6 +393,7 @@ static void tick(struct ticker *ticker, uint64_t now, uint64_t elapsed)
 			conn->silence = 0;
 		keep_alive(conn, now);
 		offer_forget_freed(conn);
+		inquiry_tick(conn, now);
 	}
 	if (conn->silence >= tolerance(conn))
 		conn_doom(conn, -EHOSTDOWN,

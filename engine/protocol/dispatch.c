@@ -99,6 +99,8 @@ static int on_numbered(struct path *path, const struct frame *frame, const char 
 		return 0;
 	case FRAME_BREAKDOWN:
 		return breakdown_on_frame(conn, frame);
+	case FRAME_INQUIRY:
+		return inquiry_on_frame(conn, frame);
 	case FRAME_LINK_DOWN:
 		return paths_on_link_down(conn, frame->argument, frame->fields[0]);
 	case FRAME_CLOSE:

@@ -102,6 +102,7 @@ static void close_on_lane(struct lane *lane, struct work *work)
 {
 	struct endpoint *endpoint = container_of(work, struct endpoint, close_work);
 
+	breakdown_on_close(endpoint);
 	endpoint->closing = true;
 	endpoint->lingering++; /* until every connection has been told */
 	for (int peer = 0; endpoint->close_mode != CLOSE_GRACEFUL && peer < endpoint->size;

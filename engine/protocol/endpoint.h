@@ -31,8 +31,9 @@ struct peer {
 	_Atomic uint64_t
 		sends_settled; /* those, less the pending; in one word so that none counts twice */
 	int unreported_error;  /* for the next flush */
-	bool was_targeted;     /* by a one-sided operation */
+	bool was_targeted;     /* by a one-sided operation that no flush has reported on */
 	struct reason *unreported_reason;
+	uint64_t collective_steps[STEP_RECEIVE + 1]; /* that have started, of each kind */
 
 	/* The posting threads'. */
 	_Alignas(CACHE_LINE) _Atomic uint64_t sends_pushed;

@@ -53,6 +53,8 @@ enum frame_type {
 	FRAME_HALT,   /* no RDMA is answered any more, and CLOSE follows */
 
 	FRAME_BREAKDOWN, /* cause    the first collective that is lost, the culprit, the witness */
+	FRAME_INQUIRY, /*          a collective's number and tag, sends and receives started so far
+			*/
 
 	FRAME_TYPES,
 	FRAME_OPTIONAL = 128,
@@ -127,7 +129,7 @@ static ALWAYS_INLINE unsigned int frame_fields(uint32_t type)
 		[FRAME_RESULT] = 1,	  [FRAME_GOT] = 1,	[FRAME_FETCH_ADD] = 5,
 		[FRAME_COMPARE_SWAP] = 6, [FRAME_VALUE] = 2,	[FRAME_FLUSH] = 1,
 		[FRAME_REFUSE] = 4,	  [FRAME_LOAN] = 4,	[FRAME_RETURN] = 1,
-		[FRAME_BREAKDOWN] = 3,
+		[FRAME_BREAKDOWN] = 3,	  [FRAME_INQUIRY] = 4,
 	};
 
 	return type < FRAME_TYPES ? counts[type] : 0;

@@ -35,6 +35,7 @@ static void report_flush(struct endpoint *endpoint, struct request *request)
 	reason_put(peer->unreported_reason);
 	peer->unreported_reason = NULL;
 	peer->unreported_error = 0;
+	peer->was_targeted = peer->conn && oldest(peer->conn);
 }
 
 void one_sided_start(struct request *request)

@@ -149,8 +149,8 @@ void endpoint_conn_lost(struct conn *conn)
 		endpoint->last_lost = conn;
 		review_wildcards(conn);
 	}
-	if (endpoint_has_ranks(endpoint) && has_died(conn))
-		breakdown_on_death(conn);
+	if (has_died(conn) && !endpoint->collectives.inquiry.casualty)
+		endpoint->collectives.inquiry.casualty = conn;
 	raise_event(conn, EVENT_DISCONNECT);
 }
 

@@ -28,7 +28,7 @@ int query_peer(struct caller *self, uint64_t handle, enum handle_kind kind, int 
 	       struct peer_snapshot *snapshot);
 
 /*
- * Lists up to `capacity` ranks, from `first` up, that one-sided operations have been posted toward.
+ * Lists up to `capacity` ranks, from `first` up, with one-sided operations that are not flushed.
  * Returns how many.
  */
 int query_targets(struct caller *self, uint64_t handle, int first, int *ranks, int capacity);

@@ -77,6 +77,12 @@ static void give_up(struct dial *dial)
 {
 	char name[ADDRESS_NAME_MAX], rank[32] = "";
 
+	/* A token that the rank itself gave out was right once. */
+	if (dial->error == -EACCES && endpoint_has_ranks(dial->party->endpoint) &&
+	    token_is_set(&dial->address.token)) {
+		dial->error = -ECONNREFUSED;
+		snprintf(dial->problem, sizeof(dial->problem), "it has closed that communicator");
+	}
 	if (endpoint_has_ranks(dial->party->endpoint))
 		snprintf(rank, sizeof(rank), "rank %d at ", dial->peer);
 	failure_set("cannot connect to %s%s: %s", rank, address_name(&dial->address, name),

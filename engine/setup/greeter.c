@@ -126,9 +126,6 @@ static bool find_listener(struct greeter *greeter)
 			return true;
 		}
 	}
-	/* An address that this very engine gave to its job was right once. */
-	if (token_is_set(&expected) && letter_number(&greeter->in, FIELD_SIZE, 0))
-		return reject(greeter, REJECT_OTHER, "it has closed that communicator");
 	return reject(greeter, REJECT_TOKEN,
 		      "no listener on that port has the token; give both sides the same one");
 }

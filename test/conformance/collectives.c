@@ -207,6 +207,8 @@ static void check_bad_buffers(struct weft_comm *comm, char *a)
 CASE(a_refused_collective_breaks_nothing, .ranks = 2)
 {
 	struct weft_comm *comm = open_comm(open_engine(NULL), NULL);
+	struct weft_op_options options = WEFT_OP_OPTIONS_INIT;
+	struct weft_request *request;
 	char a[200] = "";
 
 	if (my_rank == 1) {
@@ -218,6 +220,8 @@ CASE(a_refused_collective_breaks_nothing, .ranks = 2)
 		CHECK_INVALID(weft_allreduce(comm, a, a, 1, WEFT_INT8, WEFT_MAX + 1));
 		CHECK_INVALID(weft_reduce(comm, a, a, SIZE_MAX / 8 + 2, WEFT_INT64, WEFT_SUM, 0));
 		CHECK_INVALID(weft_ibarrier(comm, NULL, NULL));
+		options.memory = WEFT_MEMORY_CUDA;
+		CHECK_EQ(weft_ibroadcast(comm, a, 1, 0, &options, &request), -EOPNOTSUPP);
 		check_bad_buffers(comm, a);
 	}
 	CHECK(passes_trial(comm, TRIAL_ALLREDUCE, SMALL, 1));

@@ -159,6 +159,61 @@ CASE(a_token_keeps_another_job_out, .ranks = 3)
 	CHECK(trades_with(comm, !my_rank));
 }
 
+/* Through the notice board. `arg` says in which order it gathers. */
+static int gather_notices(const void *own, void *all, size_t length, void *arg)
+{
+	static int calls;
+
+	publish_bytes(text("card %d of %d", calls, my_rank), own, length);
+	for (int rank = 0; rank < rank_count; rank++)
+		memcpy((char *)all + (size_t)rank * length,
+		       look_up(text("card %d of %d", calls, arg ? rank_count - 1 - rank : rank)),
+		       length);
+	calls++;
+	return 0;
+}
+
+static int gather_nothing(const void *own, void *all, size_t length, void *arg)
+{
+	return arg ? 7 : 0;
+}
+
+CASE(a_job_starts_from_the_programs_own_allgather, .ranks = 3)
+{
+	struct weft_comm *comm;
+
+	CHECK_OK(weft_comm_open_allgather(open_engine(NULL), my_rank, 3, gather_notices, NULL, NULL,
+					  &comm));
+	trade_with_all(comm);
+}
+
+CASE(a_faulty_allgather_is_explained, .ranks = 2)
+{
+	struct weft_comm_options options = WEFT_COMM_OPTIONS_INIT;
+	struct weft_engine *engine = open_engine(NULL);
+	struct weft_comm *comm;
+
+	CHECK_INVALID(weft_comm_open_allgather(engine, 2, 2, gather_notices, NULL, NULL, &comm));
+	CHECK_INVALID(weft_comm_open_allgather(engine, 0, 2, NULL, NULL, NULL, &comm));
+	CHECK_EQ(weft_comm_open_allgather(engine, 0, 2, gather_nothing, &comm, NULL, &comm),
+		 -ECONNABORTED);
+	CHECK_CONTAINS(weft_last_error(), "returned 7");
+	CHECK_EQ(weft_comm_open_allgather(engine, 0, 2, gather_nothing, NULL, NULL, &comm),
+		 -EPROTO);
+	CHECK_INVALID(
+		weft_comm_open_allgather(engine, my_rank, 2, gather_notices, &comm, NULL, &comm));
+	CHECK_CONTAINS(weft_last_error(), "calls itself rank 1");
+	CHECK_INVALID(weft_comm_open_allgather(engine, my_rank, 2 + my_rank, gather_notices, NULL,
+					       NULL, &comm));
+	CHECK_CONTAINS(weft_last_error(), "counts 3");
+
+	options.lane = my_rank ? WEFT_ON_LANE(5) : 0;
+	CHECK_EQ(
+		weft_comm_open_allgather(engine, my_rank, 2, gather_notices, NULL, &options, &comm),
+		my_rank ? -EINVAL : -ECONNABORTED);
+	CHECK_CONTAINS(weft_last_error(), my_rank ? "lane" : "rank 1 could not start");
+}
+
 CASE(listed_ranks_connect_only_when_named, .ranks = 3)
 {
 	struct weft_comm *comm = open_comm(open_engine(NULL), NULL);

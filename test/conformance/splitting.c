@@ -65,8 +65,7 @@ CASE(a_split_that_one_rank_cannot_make_fails_on_all, .ranks = 3)
 	struct weft_comm_options options = WEFT_COMM_OPTIONS_INIT;
 
 	options.lane = my_rank == 1 ? WEFT_ON_LANE(5) : 0;
-	CHECK_EQ(weft_comm_duplicate(comm, &options, &part),
-		 my_rank == 1 ? -EINVAL : -ECONNABORTED);
+	CHECK_EQ(weft_comm_duplicate(comm, &options, &part), my_rank == 1 ? -EINVAL : -EREMOTEIO);
 	CHECK_CONTAINS(weft_last_error(), my_rank == 1 ? "lane" : "rank 1");
 	CHECK(!part);
 	CHECK_INVALID(weft_comm_split(comm, -2, 0, NULL, &part));

@@ -78,7 +78,7 @@ CASE(a_window_that_one_rank_cannot_register_fails_on_all, .ranks = 3)
 
 	CHECK_EQ(weft_window_open(comm, my_rank == 2 ? NULL : &word, sizeof(word), ALL_RIGHTS, NULL,
 				  &window),
-		 my_rank == 2 ? -EINVAL : -ECONNABORTED);
+		 my_rank == 2 ? -EINVAL : -EREMOTEIO);
 	CHECK(!window);
 	if (my_rank != 2)
 		CHECK_CONTAINS(weft_last_error(), "rank 2");
@@ -99,7 +99,7 @@ CASE(a_window_may_be_closed_after_its_engine, .ranks = 1)
 	CHECK_OK(weft_window_close(window));
 }
 
-CASE(flushing_all_connects_to_no_further_rank, .ranks = 3)
+CASE(flushing_all_leaves_out_ranks_with_nothing_to_flush, .ranks = 3)
 {
 	struct weft_engine *engine = open_engine(NULL);
 	struct weft_comm *comm = open_comm(engine, NULL);
@@ -117,4 +117,9 @@ CASE(flushing_all_connects_to_no_further_rank, .ranks = 3)
 	barrier();
 	CHECK_EQ(word_at(pool.bytes, 0), my_rank == 1 ? word : BLANK_WORD);
 	pool_free(&pool);
+	if (my_rank == 1)
+		CHECK_OK(weft_comm_close(comm, WEFT_CLOSE_GRACEFUL));
+	barrier();
+	if (my_rank == 0)
+		CHECK_OK(weft_flush_all(comm));
 }

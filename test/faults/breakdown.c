@@ -139,6 +139,41 @@ CASE(a_rank_that_has_done_its_part_may_leave_before_others_begin, .ranks = 4)
 	announce(text("rank %d has left", my_rank));
 }
 
+CASE(a_rank_that_dies_after_its_part_fails_no_slower_one, .ranks = 3)
+{
+	struct weft_comm *comm = open_job(NULL);
+	uint64_t word = my_rank ? 0 : 77;
+
+	CHECK_OK(weft_barrier(comm));
+	if (my_rank == 2) {
+		await_announcement("rank 1 has finished");
+		kill_rank(1);
+		AWAIT(comm_info(comm, 1).error == -ECONNRESET);
+	}
+	CHECK_OK(weft_broadcast(comm, &word, sizeof(word), 0));
+	CHECK_EQ(word, 77);
+	announce(text("rank %d has finished", my_rank));
+	if (my_rank == 1)
+		await_death();
+}
+
+CASE(a_death_ends_the_wait_for_a_rank_that_is_busy, .ranks = 3, .polls = ADAPTIVE | MANUAL)
+{
+	struct weft_comm *comm = open_job("engine.peer_timeout=2s");
+	struct weft_request *request;
+	uint64_t word;
+
+	CHECK_OK(weft_barrier(comm));
+	barrier();
+	if (my_rank == 1)
+		await_death();
+	if (my_rank == 2) {
+		CHECK_OK(weft_ibroadcast(comm, &word, sizeof(word), 0, NULL, &request));
+		kill_rank(1);
+		check_failure(request, -ECONNRESET, 1);
+	}
+}
+
 CASE(a_cancelled_collective_spares_only_earlier_ones, .ranks = 3)
 {
 	struct weft_comm *comm = open_job(NULL);
@@ -172,57 +207,98 @@ CASE(a_cancelled_collective_spares_only_earlier_ones, .ranks = 3)
 CASE(closing_cancels_collectives_and_tells_the_others, .ranks = 3)
 {
 	struct weft_comm *comm = open_job(NULL);
+	struct side side = side_open(trial_draw(TRIAL_ALLTOALL, 3, LARGE, 1), my_rank);
 	struct weft_request *requests[2];
 
 	CHECK_OK(weft_barrier(comm));
 	if (my_rank == 2)
 		await_announcement("closed");
-	for (int i = 0; i < 2; i++)
-		CHECK_OK(weft_ibarrier(comm, NULL, &requests[i]));
+	CHECK_OK(side_post(&side, comm, NULL, &requests[0]));
+	CHECK_OK(weft_ibarrier(comm, NULL, &requests[1]));
 	if (my_rank == 0) {
 		CHECK_OK(weft_comm_close(comm, WEFT_CLOSE_GRACEFUL));
 		announce("closed");
 		CHECK_EQ(weft_wait(&requests[0], 0, NULL), -ECANCELED);
 		CHECK_EQ(weft_wait(&requests[1], 0, NULL), -ECANCELED);
-		return;
+	} else {
+		check_failure(requests[0], -EPIPE, 0);
+		check_failure(requests[1], -EPIPE, 0);
 	}
-	CHECK(weft_wait(&requests[0], PATIENCE_MS, NULL) != -ETIMEDOUT);
-	check_failure(requests[1], -EPIPE, 0);
+	side_close(&side);
 }
 
-static int post_mistake(struct weft_comm *comm, int mistake, struct weft_request **request)
-{
-	static uint64_t in[16 * KIB], out[3 * COUNT_OF(in)];
-	bool errs = my_rank == 1;
+/* What the last rank does differently. In most, no message of the one call meets the other. */
+enum mistake {
+	OTHER_CALL,
+	OTHER_COUNT,
+	OTHER_ALGORITHM,
+	OTHER_TYPE,
+	OTHER_REDUCTION,
+	TWO_ROOTS,
+	NO_ROOT,
+	SWAPPED_LENGTHS,
+	UNSENT_BLOCK,
+	UNWANTED_BLOCK,
+	MISTAKES,
+};
 
-	if (mistake == 0 && errs)
-		return weft_iallgather(comm, in, out, 8, NULL, request);
-	if (mistake == 5)
-		return weft_iallgatherv(comm, in, out, (size_t[]){ 8, errs ? 4 : 8, 8 }, NULL, NULL,
-					request);
-	return weft_iallreduce(comm, in, out,
-			       !errs	      ? 1
-			       : mistake == 1 ? 2
-			       : mistake == 2 ? COUNT_OF(in)
-					      : 1,
-			       errs && mistake == 3 ? WEFT_DOUBLE : WEFT_UINT64,
-			       errs && mistake == 4 ? WEFT_MAX : WEFT_SUM, NULL, request);
+static int post_mistake(struct weft_comm *comm, enum mistake mistake, struct weft_request **request)
+{
+	static uint64_t in[16 * KIB], out[COUNT_OF(in)];
+	const size_t none[3] = { 0 }, first[3] = { sizeof(in) };
+	bool errs = my_rank == 2;
+	size_t count = errs && mistake == OTHER_ALGORITHM ? COUNT_OF(in)
+							  : 1U + (errs && mistake == OTHER_COUNT);
+
+	if (mistake == TWO_ROOTS)
+		return weft_ibroadcast(comm, in, sizeof(in), errs ? 2 : 0, NULL, request);
+	if (mistake == NO_ROOT)
+		return weft_ibroadcast(comm, in, 8, errs ? 0 : 2, NULL, request);
+	if (mistake == SWAPPED_LENGTHS)
+		return weft_iallgatherv(comm, in, out, (size_t[]){ 4 << errs, 8 >> errs, 8 }, NULL,
+					NULL, request);
+	if (mistake == UNSENT_BLOCK || mistake == UNWANTED_BLOCK)
+		return weft_ialltoallv(comm, in, errs && mistake == UNWANTED_BLOCK ? first : none,
+				       NULL, out, errs && mistake == UNSENT_BLOCK ? first : none,
+				       NULL, NULL, request);
+	if (errs && mistake == OTHER_CALL)
+		return weft_ibarrier(comm, NULL, request);
+	return weft_iallreduce(
+		comm, in, out, count, errs && mistake == OTHER_TYPE ? WEFT_DOUBLE : WEFT_UINT64,
+		errs && mistake == OTHER_REDUCTION ? WEFT_MAX : WEFT_SUM, NULL, request);
 }
 
-CASE(ranks_that_disagree_about_a_call_all_fail, .ranks = 3)
+CASE(ranks_that_disagree_about_a_call_fail_and_never_hang, .ranks = 3, .polls = ADAPTIVE | MANUAL)
 {
-	struct weft_comm *comm = open_job(NULL), *copy;
-	struct weft_request *requests[2];
+	struct weft_comm *comm = open_job("engine.peer_timeout=2s"), *copy;
+	struct weft_request *request;
 
-	for (int mistake = 0; mistake < 6; mistake++) {
+	for (enum mistake mistake = 0; mistake < MISTAKES; mistake++) {
+		bool may_finish =
+			my_rank != 2 && mistake >= TWO_ROOTS && mistake != SWAPPED_LENGTHS;
+		int rc;
+
 		note("mistake %d", mistake);
 		CHECK_OK(weft_comm_duplicate(comm, NULL, &copy));
-		CHECK_OK(post_mistake(copy, mistake, &requests[0]));
-		CHECK_OK(weft_ibarrier(copy, NULL, &requests[1]));
-		CHECK_EQ(weft_wait(&requests[1], PATIENCE_MS, NULL), -EINVAL);
-		CHECK_CONTAINS(weft_last_error(), "collective");
-		CHECK(weft_wait(&requests[0], 0, NULL) == -EINVAL || mistake == 5);
+		CHECK_OK(post_mistake(copy, mistake, &request));
+		rc = weft_wait(&request, PATIENCE_MS, NULL);
+		CHECK(rc == -EINVAL || (rc == 0 && may_finish));
+		CHECK_OK(weft_barrier(comm));
+		CHECK_EQ(weft_barrier(copy), -EINVAL);
+		CHECK(strstr(weft_last_error(), "disagrees") ||
+		      strstr(weft_last_error(), "different"));
 		CHECK_OK(weft_barrier(comm));
 		CHECK_OK(weft_comm_close(copy, WEFT_CLOSE_GRACEFUL));
+	}
+}
+
+CASE(a_rank_that_is_only_late_disagrees_with_nobody, .ranks = 3, .polls = ADAPTIVE | MANUAL)
+{
+	struct weft_comm *comm = open_job("engine.peer_timeout=2s");
+
+	for (enum trial_kind kind = TRIAL_ALLTOALLV; kind < TRIAL_KINDS; kind++) {
+		if (my_rank == (int)kind % 3)
+			idle_for(300);
+		CHECK(passes_trial(comm, kind, LARGE, kind));
 	}
 }

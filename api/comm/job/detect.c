@@ -108,8 +108,13 @@ static int join_by_variables(struct job_spec *job)
 
 static bool is_torchrun(void)
 {
-	return variable("TORCHELASTIC_RUN_ID") ||
-	       (variable("RANK") && variable("WORLD_SIZE") && variable("MASTER_ADDR"));
+	return variable("TORCHELASTIC_RUN_ID");
+}
+
+/* An operator sets these for a whole pod, and so also for any launcher that runs in it. */
+static bool has_torch_variables(void)
+{
+	return variable("RANK") && variable("WORLD_SIZE") && variable("MASTER_ADDR");
 }
 
 /* MASTER_PORT itself belongs to torch's store, and the next one often to another job's. */
@@ -281,6 +286,7 @@ static const struct {
 	{ LAUNCHER_TORCHRUN, "torchrun", is_torchrun, join_torchrun },
 	{ LAUNCHER_PMIX, "PMIx", is_pmix, pmix_join },
 	{ LAUNCHER_PMI, "PMI", is_pmi, pmi_join },
+	{ LAUNCHER_TORCHRUN, "torch's variables", has_torch_variables, join_torchrun },
 	{ LAUNCHER_SLURM, "srun", is_slurm_step, join_slurm },
 	{ LAUNCHER_KUBERNETES, "Kubernetes", is_kubernetes, join_kubernetes },
 	/* Half a description is a mistake, and not a job of one. */

@@ -235,9 +235,10 @@ static int trade(const struct job_spec *job, const struct card *own, struct card
 }
 
 /* Without this, the launcher takes the exit for a crash, and ends the other ranks. */
-static void end_session(void)
+static void end_session(int exit_status, void *unused)
 {
-	if (session.pid != getpid() || pthread_mutex_trylock(&session.lock) != 0)
+	if (exit_status != 0 || session.pid != getpid() ||
+	    pthread_mutex_trylock(&session.lock) != 0)
 		return;
 	if (session.is_in_step)
 		ask((struct deadline){ NULL, clock_now() + LAST_WORDS_TIME }, "finalize_ack",
@@ -291,7 +292,7 @@ static int begin_session(const struct job_spec *job)
 	rc = ask(until, "my_kvsname", "cmd=get_my_kvsname\n");
 	answered(" kvsname=", session.store);
 	session.is_in_step = rc == 0;
-	atexit(end_session);
+	on_exit(end_session, NULL);
 	return rc;
 }
 

@@ -16,12 +16,15 @@
  *
  * Failure. Once a collective has failed on one rank, it fails on all that have not finished it, and
  * so does every later one. Messages and one-sided operations between the living ranks still work.
- * `status.peer` and weft_last_error() name the rank at fault, and the output is undefined.
+ * The output is undefined. `status.peer` and weft_last_error() name the rank at fault; a latecomer
+ * may instead find one that has left because of it.
  *   -ECONNRESET, -EHOSTDOWN  A rank has died, or is silent.
- *   -EPIPE, -ECONNREFUSED    A rank closed the communicator, or ended, without taking part.
- *   -ECONNABORTED            A rank cancelled this collective or an earlier one.
- *   -EINVAL                  Ranks disagree about the call. That shows once their messages meet.
- * A call that is refused at once, as for a bad argument, has not been posted and breaks nothing.
+ *   -EPIPE, -ECONNREFUSED    A rank closed the communicator, or ended, without finishing its part.
+ *   -EINVAL                  Ranks disagree about the call. One that needs nothing from the others
+ *                            may finish first, and learn of it in its next collective.
+ *   -ECONNABORTED            A rank cancelled this collective or an earlier one, or met another
+ * error. That rank itself gets -ECANCELED, or its own error as request.h lists them. A call that is
+ * refused at once, as for a bad argument, has not been posted and breaks nothing.
  */
 #ifndef WEFT_COLLECTIVE_H
 #define WEFT_COLLECTIVE_H
@@ -50,8 +53,8 @@ enum weft_type {
 
 /**
  * Integers wrap around. Floating-point values are rounded to their own type after each operation,
- * and a NaN wins a minimum or maximum. The order of operations depends only on the arguments and
- * the number of ranks, so a result repeats exactly, and is the same on every rank.
+ * and a NaN wins a minimum or maximum. A result is the same on every rank, and repeats exactly for
+ * the same arguments, release, settings and placement of ranks.
  */
 enum weft_reduction {
 	WEFT_SUM = 1,

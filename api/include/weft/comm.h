@@ -79,8 +79,9 @@ WEFT_API int weft_comm_open_allgather(struct weft_engine *engine, int rank, int 
  * `addresses[rank]`, and the call returns without waiting for the others. A rank that is not there
  * yet is retried until `start_timeout` has passed since this call.
  *
- * A list may serve a second communicator once every rank has closed the first; until then, a send
- * could still reach the old one. Giving each its own token turns that mistake into -EACCES.
+ * A list may serve a second communicator once every rank has closed the first, and all that were
+ * split from it; until then, a send could still reach the old one. Giving each its own token turns
+ * that mistake into -EACCES.
  */
 WEFT_API int weft_comm_open_list(struct weft_engine *engine, int rank, int size,
 				 const char *const *addresses,
@@ -95,7 +96,7 @@ WEFT_API int weft_comm_open_list(struct weft_engine *engine, int rank, int size,
  * NULL. It has connections of its own, on the port of `comm`, and outlives that. The options' token
  * is not used.
  *
- * @retval -ECONNABORTED Another rank could not open its part. Then none has one.
+ * @retval -EREMOTEIO Another rank could not open its part. None has one, and `comm` is unharmed.
  */
 WEFT_API int weft_comm_split(struct weft_comm *comm, int color, int key,
 			     const struct weft_comm_options *options, struct weft_comm **part);

@@ -15,8 +15,8 @@ extern "C" {
  * Register memory as weft_region_register() does, and trade keys with every rank. It is a
  * collective (collective.h). Ranks may differ in length, which may be 0, and in rights.
  *
- * @retval -ECONNABORTED Another rank could not register its memory; weft_last_error() names it.
- *                       No rank has a window then, and the communicator is unharmed.
+ * @retval -EREMOTEIO Another rank could not register its memory; weft_last_error() names it.
+ *                    No rank has a window then, and the communicator is unharmed.
  */
 WEFT_API int weft_window_open(struct weft_comm *comm, void *base, size_t length,
 			      unsigned int rights, const struct weft_region_options *options,
