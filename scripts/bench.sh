@@ -30,10 +30,13 @@ build_benchmarks() {
 	cc -O2 -o "$out/floor" $sources/floor.c
 	cc -O2 -o "$out/idle" $sources/idle.c "${weft[@]}"
 	weft=("$sources"/{pair,on_weft}.c "${weft[@]}")
+	cc -O2 -o "$out/crowd" $sources/crowd.c "${weft[@]}"
 	ucx=("$sources/pair.c" "${ucx[@]}")
 	build_workload "$out/peer_weft" $sources/{workloads,messages,peer_weft}.c "${weft[@]}"
 	build_workload "$out/peer_ucp" $sources/{workloads,messages,peer_ucp}.c "${ucx[@]}"
 	build_workload "$out/peer_mpi" $sources/{workloads,messages,peer_mpi}.c "${mpi[@]}"
+	build_workload "$out/sum_weft" $sources/{all_reduce,messages,peer_weft}.c "${weft[@]}"
+	build_workload "$out/sum_mpi" $sources/{all_reduce,messages,peer_mpi}.c "${mpi[@]}"
 	build_workload "$out/rma_weft" $sources/{one_sided,{peer,rma}_weft}.c "${weft[@]}"
 	build_workload "$out/rma_ucp" $sources/{one_sided,{peer,rma}_ucp}.c "${ucx[@]}"
 	build_workload "$out/peer_raw" $sources/{nccl_workloads,messages,peer_raw}.c "${weft[@]}"
@@ -86,22 +89,37 @@ compare() {
 	WEFT_ENGINE_DRIVERS=$1 "${isolated[@]}" "${root:?}/test/bench/compare" --rounds "$2" "${@:4}"
 }
 
-# compare_two_sided DRIVER ROUNDS
-compare_two_sided() {
-	local driver=$1 ucx_default ucx_tuned btl=tcp mpirun figures
-	choose_ucx_settings "$driver"
-	if [[ $driver == shm ]]; then
+# Prints the command that starts two ranks of Open MPI on a driver's path.
+mpirun_over() {
+	local btl=tcp
+	if [[ $1 == shm ]]; then
 		btl=sm
 		! open_mpi_is_4 || btl=vader
 	fi
-	printf -v mpirun '%q -n 2 --bind-to core' "$peer_prefix/bin/mpirun"
+	printf '%q -n 2 --bind-to core --mca pml ob1 --mca btl self,%s' "$peer_prefix/bin/mpirun" $btl
+}
+
+# compare_collectives DRIVER ROUNDS
+compare_collectives() {
+	compare "$@" "all-reduce on two ranks" --keep-awake --subject weft \
+		--target "weft:allreduce_8B / ompi:allreduce_8B <= 1" \
+		--target "weft:allreduce_4MiB / ompi:allreduce_4MiB <= 1" \
+		"weft=./sum_weft" "ompi=$(mpirun_over "$1") ./sum_mpi"
+	printf '\n## %s, many ranks\n' "$1"
+	WEFT_ENGINE_DRIVERS=$1 "${isolated[@]}" ./crowd 16 32 64 128 256
+}
+
+# compare_two_sided DRIVER ROUNDS
+compare_two_sided() {
+	local driver=$1 ucx_default ucx_tuned figures
+	choose_ucx_settings "$driver"
 	printf -v figures 'python3 %q' "$root/test/bench/testpmd_figures.py"
 	compare "$@" two-sided --subject weft --subject testpmd-busy \
 		"weft=./peer_weft" \
 		"testpmd-busy=WEFT_ENGINE_POLL=busy $figures weft/bin/weft-testpmd" \
 		"ucx=$ucx_default ./peer_ucp" \
 		"ucx-tuned=$ucx_tuned ./peer_ucp" \
-		"ompi=$mpirun --mca pml ob1 --mca btl self,$btl ./peer_mpi"
+		"ompi=$(mpirun_over "$driver") ./peer_mpi"
 	echo
 	WEFT_ENGINE_DRIVERS=$driver ./idle
 }
@@ -239,6 +257,7 @@ compare_dpdk() {
 		--target "weft:latency_8B / bare:latency_8B <= 1.5" \
 		--target "weft:rate_8B / dpdk-testpmd:rate_8B >= 1" \
 		--target "weft:rate_8B / dpdk-testpmd-defaults:rate_8B >= 1" \
+		--target "weft-testpmd:rate_8B / dpdk-testpmd:rate_8B >= 1" \
 		--target "weft:bandwidth_1MiB / kernel:tcp_stream_1MiB >= 1.5" \
 		--target "weft:bandwidth_1MiB / weft-tcp:bandwidth_1MiB >= 1.5" \
 		--target "weft-lossy:bandwidth_1MiB / weft:bandwidth_1MiB >= 0.8" \
@@ -259,7 +278,7 @@ check_rounds() {
 }
 
 run_bench() {
-	local driver drivers=(shm tcp dpdk) part parts=(two_sided one_sided nccl) rounds=5
+	local driver drivers=(shm tcp dpdk) part parts=(two_sided one_sided collectives nccl) rounds=5
 	if [[ ${1:-} == verbs ]]; then
 		bench_verbs "${@:2}"
 		return
@@ -267,7 +286,7 @@ run_bench() {
 	while [[ $# -gt 0 ]]; do
 		case $1 in
 		shm | tcp | dpdk) drivers=("$1") ;;
-		one-sided | two-sided | nccl) parts=("${1/-/_}") ;;
+		one-sided | two-sided | collectives | nccl) parts=("${1/-/_}") ;;
 		--rounds=*) rounds=${1#*=} ;;
 		--rounds) rounds=${2:-} && [[ $# -gt 1 ]] && shift ;;
 		*) bad_usage "bench: unknown argument '$1'" ;;

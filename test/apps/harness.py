@@ -21,6 +21,8 @@ DRIVERS = ("shm", "tcp")
 ONE_SIDED_MODES = ("write", "read")
 MODES = ("pingpong", "txonly", *ONE_SIDED_MODES)
 POLL_MODES = ("adaptive", "busy", "manual")
+# Variables of the user's, and of any launcher that has started the tests themselves.
+FOREIGN = ("WEFT_", "XDG_", "RANK", "TORCHELASTIC_", "PMI", "OMPI_", "SLURM_", "JOB_", "KUBERNETES_")
 # Only a hang takes this long.
 PATIENCE_SECONDS = 60
 
@@ -55,7 +57,7 @@ class Process:
         self.command = [str(word) for word in command]
         self.settings = {name: str(value) for name, value in settings.items()}
         self.logs = Path(tempfile.mkdtemp(dir=SCRATCH))
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("WEFT_", "XDG_"))}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(FOREIGN)}
         isolated = {"HOME": str(SCRATCH), "WEFT_TCP_INTERFACES": "lo"}
         with (self.logs / "out").open("w") as out, (self.logs / "err").open("w") as err:
             self.popen = subprocess.Popen(
@@ -130,6 +132,24 @@ def reserve_port():
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     holder.bind(("127.0.0.1", 0))
     return holder, f"127.0.0.1:{holder.getsockname()[1]}"
+
+
+def shell(script):
+    subprocess.run(["sh", "-ec", script], check=True)
+
+
+def enter_own_network():
+    """Start again in new namespaces, so that the host's interfaces and /run/netns stay as they are."""
+    if os.environ.get("TEST_HAS_OWN_NETWORK"):
+        return
+    unshare = ["unshare", "--net", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    if subprocess.run([*unshare, "true"], check=False).returncode:
+        print("1..0 # SKIP the kernel refuses a network namespace")
+        sys.exit()
+    os.environ["TEST_HAS_OWN_NETWORK"] = "1"
+    os.environ["PATH"] += ":/usr/sbin:/sbin"
+    start = 'mount -t tmpfs run /run && exec "$@"'
+    os.execvp("unshare", [*unshare, "sh", "-c", start, "sh", sys.executable, *sys.argv])
 
 
 def run_case(function, values):

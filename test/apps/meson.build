@@ -49,6 +49,22 @@ foreach name : [
   )
 endforeach
 
+open_mpi = dependency('ompi-c', required: get_option('pmix'), include_type: 'system')
+if pmix.found() and open_mpi.found()
+  test('launchers', python,
+    args: files('test_launchers.py'),
+    env: apps_environment,
+    depends: [
+      executable('job_rank', 'job_rank.c', dependencies: [weft, trial_model]),
+      executable('beside_mpi', 'beside_mpi.c', dependencies: [weft, trial_model, open_mpi]),
+    ],
+    protocol: 'tap',
+    suite: 'apps',
+    is_parallel: false,
+    timeout: 400,
+  )
+endif
+
 if dpdk.found()
   test('testpmd_dpdk', python,
     args: files('test_testpmd_dpdk.py'),

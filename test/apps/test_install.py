@@ -87,6 +87,16 @@ def libweft_needs_no_dpdk_and_finds_its_installed_module():
 
 
 @case()
+def realm_plugin_finds_libweft_and_needs_no_mpi():
+    plugin = installed("realm_ucp_bootstrap_weft.so")
+    needed = Process("ldd", plugin).finish().stdout
+    assert str(plugin.parent / "libweft.so") in needed
+    assert "libmpi" not in needed and "libpmix" not in needed
+    exported = Process("nm", "--dynamic", "--defined-only", "--just-symbols", plugin).finish()
+    assert exported.stdout.split() == ["realm_ucp_bootstrap_plugin_init"]
+
+
+@case()
 def only_versioned_weft_symbols_are_exported():
     symbols = exported_symbols()
     assert symbols

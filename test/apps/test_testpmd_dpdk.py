@@ -1,11 +1,9 @@
 """weft-testpmd over dpdk: the memif pair of config/, and af_packet between network namespaces."""
 
 import json
-import os
 import subprocess
-import sys
 
-from harness import MODES, SOURCE_ROOT, TESTPMD, Process, await_traffic, case, listen, main, testpmd
+from harness import enter_own_network, shell, MODES, SOURCE_ROOT, TESTPMD, Process, await_traffic, case, listen, main, testpmd
 
 K, M = 1 << 10, 1 << 20
 COUNTS = {8: 2000, 4 * K: 500, M: 8}
@@ -45,10 +43,6 @@ def a_burst_shares_packets():
     port = testpmd(f"{memif_config('client')} --connect {address} {run}").report()["ports"][0]
     assert port["frames_sent"] >= 64000 > 10 * port["packets_sent"]
     listener.finish()
-
-
-def shell(script):
-    subprocess.run(["sh", "-ec", script], check=True)
 
 
 def build_network():
@@ -139,20 +133,6 @@ def a_path_that_stops_carrying_jumbo_frames_ends_the_run():
     lose_udp("bridge", "meta length > 1514")
     assert "check the path's MTU" in connector.report(1)["error"]
     listener.finish(1)
-
-
-def enter_own_network():
-    """Start again in new namespaces, so that the host's interfaces and /run/netns stay as they are."""
-    if os.environ.get("TEST_HAS_OWN_NETWORK"):
-        return
-    unshare = ["unshare", "--net", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
-    if subprocess.run([*unshare, "true"], check=False).returncode:
-        print("1..0 # SKIP the kernel refuses a network namespace")
-        sys.exit()
-    os.environ["TEST_HAS_OWN_NETWORK"] = "1"
-    os.environ["PATH"] += ":/usr/sbin:/sbin"
-    start = 'mount -t tmpfs run /run && exec "$@"'
-    os.execvp("unshare", [*unshare, "sh", "-c", start, "sh", sys.executable, *sys.argv])
 
 
 enter_own_network()

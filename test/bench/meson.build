@@ -12,6 +12,9 @@ executable('peer_nccl', 'nccl_workloads.c', bench_messages, 'peer_nccl.c',
 )
 executable('rma_weft', 'one_sided.c', 'measure.c', 'pair.c', 'on_weft.c', 'peer_weft.c',
   'rma_weft.c', dependencies: weft)
+executable('sum_weft', 'all_reduce.c', bench_messages, 'on_weft.c', 'peer_weft.c',
+  dependencies: weft)
+executable('crowd', 'crowd.c', 'on_weft.c', 'pair.c', dependencies: weft)
 executable('idle', 'idle.c', dependencies: weft)
 if dpdk.found()
   executable('ethdev_pingpong', 'ethdev_pingpong.c', 'pair.c', dependencies: dpdk)

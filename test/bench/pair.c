@@ -3,6 +3,7 @@
 #endif
 #include "pair.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
@@ -42,6 +43,20 @@ static void pass_on(const char *from, const char *to)
 
 	if (value && to)
 		setenv(to, value, 1);
+}
+
+int pair_free_port(void)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	socklen_t length = sizeof(address);
+	int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+	require(fd >= 0 && bind(fd, (struct sockaddr *)&address, length) == 0 &&
+			getsockname(fd, (struct sockaddr *)&address, &length) == 0,
+		"finding a free port");
+	close(fd);
+	return ntohs(address.sin_port);
 }
 
 int pair_fork(const char *port_variable)

@@ -4,6 +4,9 @@
 
 #include <stddef.h>
 
+/* On loopback. */
+int pair_free_port(void);
+
 /*
  * Forks the second rank and returns the caller's. Its BENCH_PORT_n goes into `port_variable`, if
  * there is one, and its BENCH_CONFIG_n into WEFT_CONFIG.

@@ -25,6 +25,9 @@ void peer_recv(int slot, void *buf, int bytes, int tag);
 /* Completes slots 0 to count - 1. */
 void peer_wait(int count);
 
+/* An all-reduce. Only all_reduce.c asks for it. */
+void peer_sum(const float *input, float *output, int count);
+
 /* What this rank has asked of its RDMA devices so far. */
 struct device_work {
 	double doorbells, send_completions, copied_bytes;

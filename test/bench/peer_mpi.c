@@ -36,6 +36,11 @@ void peer_wait(int count)
 	MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
 }
 
+void peer_sum(const float *input, float *output, int count)
+{
+	MPI_Allreduce(input, output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+}
+
 bool peer_device_work(struct device_work *work)
 {
 	return false;

@@ -1,35 +1,18 @@
 /* weft's MPI-like interface as the peer, with default settings. Forks its second rank. */
 #include "peer_weft.h"
 
-#include <arpa/inet.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 struct weft_comm *comm;
 int other;
-
-static int free_port(void)
-{
-	struct sockaddr_in address = { .sin_family = AF_INET,
-				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-	socklen_t length = sizeof(address);
-	int fd = socket(AF_INET, SOCK_STREAM, 0);
-
-	require(fd >= 0 && bind(fd, (struct sockaddr *)&address, length) == 0 &&
-			getsockname(fd, (struct sockaddr *)&address, &length) == 0,
-		"finding a free port");
-	close(fd);
-	return ntohs(address.sin_port);
-}
 
 int peer_open(void)
 {
 	char root[32];
 	int rank;
 
-	snprintf(root, sizeof(root), "127.0.0.1:%d", free_port());
+	snprintf(root, sizeof(root), "127.0.0.1:%d", pair_free_port());
 	rank = pair_fork("WEFT_VERBS_DEVICES");
 	other = !rank;
 	setenv("WEFT_RANK", rank ? "1" : "0", 1);
@@ -55,6 +38,11 @@ void peer_send(int slot, const void *buf, int bytes, int tag)
 void peer_recv(int slot, void *buf, int bytes, int tag)
 {
 	check(weft_irecv(comm, buf, bytes, other, tag, NULL, &requests[slot]));
+}
+
+void peer_sum(const float *input, float *output, int count)
+{
+	check(weft_allreduce(comm, input, output, count, WEFT_FLOAT, WEFT_SUM));
 }
 
 bool peer_device_work(struct device_work *work)
