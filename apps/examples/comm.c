@@ -1,6 +1,6 @@
 /*
  * The MPI-like interface. A sum travels once round a ring of ranks, and each adds to it. Run it
- * alone, or as a job:
+ * alone, under a launcher such as mpirun, or as a job without one:
  *
  *   for rank in 0 1 2; do WEFT_RANK=$rank WEFT_SIZE=3 WEFT_ROOT=127.0.0.1:7000 ./comm & done; wait
  */

@@ -43,6 +43,7 @@ struct weft_comm_options {
  *   torchrun
  *   PMIx: Open MPI's mpirun, or srun --mpi=pmix
  *   PMI-1: MPICH's mpiexec, or srun --mpi=pmi2
+ *   torch's RANK, WORLD_SIZE and MASTER_ADDR, from whatever else sets them
  *   srun
  *   Kubernetes: an indexed job or a StatefulSet, with WEFT_SIZE
  *
