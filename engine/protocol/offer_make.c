@@ -3,12 +3,14 @@
 #include "engine/base/table.h"
 #include "engine/memory/allocation.h"
 #include "engine/protocol/bulk.h"
+#include "engine/protocol/endpoint.h"
 #include "engine/protocol/payload.h"
 #include "engine/protocol/transmit.h"
 
 enum {
 	OFFER_BYTES_MIN = 4 << 10,
 	PULL_BYTES_MIN = 64 << 10, /* less does not pay for a system call */
+	TRADE_BYTES_MIN = 128 << 10,
 };
 
 /* Finds the allocation that holds `address`, and sees to it that the peer has it. */
@@ -119,6 +121,18 @@ static bool offer_copy(struct conn *conn, struct request *request, struct chunk 
 	return true;
 }
 
+/*
+ * Copying through the link takes a CPU on each side, and is still faster than the system call. That
+ * serves only when ours would come out of the application's computing, or of a collective's
+ * copying.
+ */
+static bool has_other_work(const struct conn *conn, const struct request *request)
+{
+	return lane_is_short_of_cpu(conn->lane) || (request->context == COLLECTIVE_CONTEXT &&
+						    request->buffer.length >= TRADE_BYTES_MIN &&
+						    conn->endpoint->collectives.transfer_count > 1);
+}
+
 bool offer_range(struct conn *conn, struct request *request, struct chunk range, uint64_t *offered)
 {
 	struct allocation allocation;
@@ -136,11 +150,7 @@ bool offer_range(struct conn *conn, struct request *request, struct chunk range,
 	if ((conn->offers & LINK_OFFERS_ALLOCATIONS) && share(conn, span.iov_base, &allocation))
 		return offer_copy(conn, request, range, allocation, offered);
 
-	/*
-	 * Copying through the link takes a CPU on each side, and is still faster than the system
-	 * call. That serves only when ours would come out of the application's computing.
-	 */
-	if (!(conn->offers & LINK_OFFERS_ADDRESSES) || !lane_is_short_of_cpu(conn->lane) ||
+	if (!(conn->offers & LINK_OFFERS_ADDRESSES) || !has_other_work(conn, request) ||
 	    span_length < PULL_BYTES_MIN)
 		return false;
 	*offered = send_offer(conn, request,

@@ -38,7 +38,7 @@ CASE(a_long_reduction_takes_several_passes, .ranks = 2)
 	struct weft_comm *comm = open_comm(open_engine(NULL), NULL);
 
 	for (enum trial_kind kind = TRIAL_REDUCE; kind <= TRIAL_ALLREDUCE; kind++)
-		CHECK(passes_trial(comm, kind, workload(3 * MIB, MIB) + 100, kind));
+		CHECK(passes_trial(comm, kind, workload(5 * MIB, MIB) + 100, kind));
 }
 
 CASE(a_barrier_waits_for_the_last_rank, .ranks = 3)

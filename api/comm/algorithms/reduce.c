@@ -7,7 +7,7 @@ enum {
 	WHOLE_VECTOR_MAX = 32 << 10,
 	/* A pass of a long vector: blocks that stay in the cache, within a bound on scratch memory.
 	 */
-	PASS_BLOCK_MAX = 512 << 10,
+	PASS_BLOCK_MAX = 1 << 20,
 	PASS_MAX = 32 << 20,
 };
 

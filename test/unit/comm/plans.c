@@ -264,10 +264,10 @@ static void long_collectives_take_passes_in_bounded_memory(void **state)
 				       .seed = i };
 
 		trial.type = reduces ? WEFT_UINT64 : WEFT_UINT8;
-		trial.count = reduces ? 3 * MIB / 8 + 3 : 4 * MIB + 77;
+		trial.count = reduces ? 4 * MIB / 8 + 3 : 4 * MIB + 77;
 		run(trial);
 		for (int rank = 0; rank < trial.size; rank++)
-			assert_in_range(ranks[rank].scratch, 0, reduces ? MIB : 4 * MIB);
+			assert_in_range(ranks[rank].scratch, 0, reduces ? 2 * MIB : 4 * MIB);
 	}
 }
 
