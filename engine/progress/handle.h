@@ -27,12 +27,14 @@ enum handle_kind {
 	HANDLE_REGION,
 	HANDLE_GRANT,
 	HANDLE_WINDOW,
-	HANDLE_REQUEST = 12, /* these have a table of their own, and use 13 to 15 as well */
+	HANDLE_RANK_TABLE,
+	HANDLE_STREAM,
+	HANDLE_REQUEST = 28, /* these have a table of their own, and use 29 to 31 as well */
 };
 
 enum {
-	HANDLE_KIND_BITS = 4,
-	HANDLE_KIND_MASK = 15
+	HANDLE_KIND_BITS = 5,
+	HANDLE_KIND_MASK = 31
 };
 #define HANDLE_GENERATION (UINT64_C(1) << (HANDLE_KIND_BITS + SLAB_INDEX_BITS))
 

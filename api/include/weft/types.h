@@ -32,8 +32,10 @@ struct weft_grant;
 struct weft_listener;
 struct weft_message;
 struct weft_poller;
+struct weft_rank_table;
 struct weft_region;
 struct weft_request;
+struct weft_stream;
 struct weft_window;
 
 #define WEFT_FOREVER (-1)

@@ -39,6 +39,7 @@
 #include <weft/engine.h>
 #include <weft/memory.h>
 #include <weft/port.h>
+#include <weft/rank_table.h>
 #include <weft/raw.h>
 #include <weft/region.h>
 #include <weft/request.h>
