@@ -34,6 +34,9 @@ api_sources = files(
   'raw/conn.c',
   'raw/listener.c',
   'raw/one_sided.c',
+  'stream/notify.c',
+  'stream/queue.c',
+  'stream/stream.c',
 )
 
 # Only the headers are needed to build: the library is loaded at run time.

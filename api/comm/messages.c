@@ -72,12 +72,6 @@ int weft_mprobe(struct weft_comm *comm, int source, uint64_t tag, struct weft_me
 		struct weft_status *status)
 {
 	struct transfer_call claim = call(comm, OP_CLAIM, source, tag, NULL, 0);
-	uint64_t handle = 0;
-	int rc;
 
-	if (!message)
-		return refuse_null("message");
-	rc = transfer_await(&claim, WEFT_FOREVER, status, &handle);
-	*message = rc == 0 ? to_opaque(handle) : NULL;
-	return rc;
+	return message ? transfer_claim(&claim, message, status) : refuse_null("message");
 }

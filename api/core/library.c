@@ -1,6 +1,9 @@
 /* The calls that concern the whole library. */
 #include "api/core/arguments.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 const char *weft_version(void)
 {
 	return WEFT_VERSION;
@@ -9,6 +12,19 @@ const char *weft_version(void)
 const char *weft_last_error(void)
 {
 	return failure_text();
+}
+
+void weft_log(enum weft_log_level level, const char *format, ...)
+{
+	char line[LOG_LINE_MAX];
+	va_list arguments;
+
+	if (level < WEFT_LOG_ERROR || level > WEFT_LOG_DEBUG || !format)
+		return;
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	log_write((enum log_level)level, "%s", line);
 }
 
 static pthread_mutex_t handler_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -42,17 +42,33 @@ static struct transfer_call call_to(struct remote remote, enum operation operati
 				       base,	      length,	   false };
 }
 
+static int prepare(const struct transfer_call *call, const struct place *place,
+		   const struct weft_op_options *options, struct request **request)
+{
+	int rc = transfer_prepare(call, options, request);
+
+	if (rc == 0)
+		rc = set_place((*request)->access, place);
+	return rc < 0 ? rc : check_lengths(*request);
+}
+
 static int move(const struct transfer_call *call, const struct place *place,
 		const struct weft_op_options *options, struct weft_request **opaque)
 {
 	struct request *request;
-	int rc = transfer_prepare(call, options, &request);
+	int rc = prepare(call, place, options, &request);
 
-	if (rc == 0)
-		rc = set_place(request->access, place);
-	if (rc == 0)
-		rc = check_lengths(request);
 	return transfer_submit(call, request, rc, opaque);
+}
+
+int remote_prepare_move(enum operation operation, int peer, const void *buffer, size_t length,
+			const struct weft_key *key, uint64_t offset, struct request **request)
+{
+	struct transfer_call call =
+		call_to((struct remote){ .peer = peer }, operation, buffer, length);
+
+	return prepare(&call, &(struct place){ key, &(struct weft_page){ offset, length }, 1 },
+		       NULL, request);
 }
 
 int remote_move(struct remote remote, enum operation operation, const void *buffer, size_t length,

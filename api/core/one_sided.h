@@ -18,6 +18,9 @@ int remote_move_list(struct remote remote, enum operation operation, const struc
 		     size_t segment_count, const struct weft_key *key,
 		     const struct weft_page *pages, size_t page_count,
 		     const struct weft_op_options *options, struct weft_request **request);
+/* Fills a request, as transfer_prepare() does, to be posted later. */
+int remote_prepare_move(enum operation operation, int peer, const void *buffer, size_t length,
+			const struct weft_key *key, uint64_t offset, struct request **request);
 
 struct atomic_call {
 	enum operation operation;

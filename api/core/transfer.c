@@ -36,6 +36,32 @@ static int set_buffer(struct request *request, const struct transfer_call *call)
 	return buffer_set_list(&request->buffer, call->base, call->length);
 }
 
+static int set_flags(struct request *request, uint32_t flags, uint64_t notify_tag)
+{
+	const uint32_t label = flags / WEFT_OP_LABEL(1);
+
+	if (flags % WEFT_OP_LABEL(1) & ~(uint32_t)(WEFT_OP_SYNC | WEFT_OP_NOTIFY | WEFT_OP_PRIVATE))
+		return fail(-EOPNOTSUPP, "weft %s lacks the flags %#x", weft_version(), flags);
+	if ((flags & WEFT_OP_NOTIFY) && request->operation != OP_PUT)
+		return fail(-EINVAL, "only a put takes WEFT_OP_NOTIFY");
+	if (label && request->operation != OP_SEND)
+		return fail(-EINVAL, "only a send takes WEFT_OP_LABEL");
+	if ((flags & WEFT_OP_PRIVATE) && request->operation != OP_SEND &&
+	    request->operation != OP_RECEIVE)
+		return fail(-EINVAL,
+			    "only a send, or a receive that matches, takes WEFT_OP_PRIVATE");
+
+	request->context =
+		(flags & WEFT_OP_PRIVATE ? CONTEXT_PRIVATE : CONTEXT_PLAIN) | label << CONTEXT_BITS;
+	if ((flags & WEFT_OP_SYNC) && request->operation == OP_SEND)
+		request->operation = OP_SEND_SYNC;
+	if (flags & WEFT_OP_NOTIFY) {
+		request->access->posted.notifies = true;
+		request->tag = notify_tag;
+	}
+	return 0;
+}
+
 static int set_options(struct request *request, const struct weft_op_options *theirs)
 {
 	struct weft_op_options options;
@@ -43,13 +69,10 @@ static int set_options(struct request *request, const struct weft_op_options *th
 
 	if (rc == 0)
 		rc = memory_type_check(options.memory);
+	if (rc == 0)
+		rc = set_flags(request, options.flags, options.notify_tag);
 	if (rc < 0)
 		return rc;
-	if (options.flags & ~(uint32_t)(WEFT_OP_SYNC | WEFT_OP_NOTIFY))
-		return fail(-EOPNOTSUPP, "weft %s lacks the flags %#x", weft_version(),
-			    options.flags);
-	if ((options.flags & WEFT_OP_NOTIFY) && request->operation != OP_PUT)
-		return fail(-EINVAL, "only a put takes WEFT_OP_NOTIFY");
 	if (options.callback && options.cq)
 		return fail(-EINVAL, "a request has a callback or a completion queue, not both");
 	if (options.cq && !event_queue_bind(request, to_handle(options.cq)))
@@ -58,12 +81,6 @@ static int set_options(struct request *request, const struct weft_op_options *th
 	if (options.callback) {
 		request->report.function = (void (*)(void))options.callback;
 		request->continuation = run_callback;
-	}
-	if ((options.flags & WEFT_OP_SYNC) && request->operation == OP_SEND)
-		request->operation = OP_SEND_SYNC;
-	if (options.flags & WEFT_OP_NOTIFY) {
-		request->access->posted.notifies = true;
-		request->tag = options.notify_tag;
 	}
 	request->buffer.type = (uint16_t)options.memory;
 	request->user_data = options.user_data;
@@ -129,26 +146,41 @@ NOINLINE int transfer_post_any(const struct transfer_call *call,
 	return transfer_submit(call, request, rc, opaque);
 }
 
-int transfer_await(const struct transfer_call *call, int timeout_ms, struct weft_status *status,
-		   uint64_t *subject)
+int transfer_wait_or_cancel(struct weft_request *request, int timeout_ms)
 {
-	struct patience patience = { .timeout_ms = timeout_ms };
+	int rc = weft_wait(&request, timeout_ms, NULL);
+
+	if (rc != -ETIMEDOUT)
+		return rc;
+	weft_cancel(request);
+	rc = weft_wait(&request, WEFT_FOREVER, NULL);
+	return rc == -ECANCELED ? -ETIMEDOUT : rc;
+}
+
+int transfer_claim(const struct transfer_call *call, struct weft_message **message,
+		   struct weft_status *status)
+{
+	struct patience forever = { .timeout_ms = WEFT_FOREVER };
 	struct weft_request *opaque = NULL;
 	struct request *request;
-	bool gave_up;
+	uint8_t label = 0;
 	int rc = transfer_may_block();
 
+	*message = NULL;
 	if (rc == 0)
 		rc = transfer_post_any(call, NULL, &opaque);
 	if (rc < 0)
 		return rc;
 	request = request_find(to_handle(opaque));
-	gave_up = wait_for_request(this_caller, request, to_handle(opaque), &patience) < 0 &&
-		  weft_cancel(opaque) == 0;
-	if (subject && !gave_up)
-		*subject = request->subject;
+	wait_for_request(this_caller, request, to_handle(opaque), &forever);
+	if (!request->error) {
+		*message = to_opaque(request->subject);
+		label = request->label;
+	}
 	rc = weft_wait(&opaque, WEFT_FOREVER, status);
-	return gave_up && rc == -ECANCELED ? -ETIMEDOUT : rc;
+	if (status)
+		status->label = label;
+	return rc;
 }
 
 int transfer_probe(const void *target, enum handle_kind kind, int peer, uint64_t tag,
@@ -164,7 +196,8 @@ int transfer_probe(const void *target, enum handle_kind kind, int peer, uint64_t
 		*status = (struct weft_status){ .peer = probe.envelope.peer,
 						.tag = probe.envelope.tag,
 						.length = probe.length,
-						.message_length = probe.length };
+						.message_length = probe.length,
+						.label = probe.label };
 	return rc;
 }
 

@@ -86,12 +86,12 @@ static ALWAYS_INLINE int transfer_and_wait(struct transfer_call call, struct wef
 int transfer_probe(const void *target, enum handle_kind kind, int peer, uint64_t tag,
 		   struct weft_message **message, struct weft_status *status);
 
-/*
- * Posts an operation that has no buffer, and waits for it. Once `timeout_ms` has passed it is
- * cancelled, and the result is -ETIMEDOUT unless it had just finished. `subject` is optional.
- */
-int transfer_await(const struct transfer_call *call, int timeout_ms, struct weft_status *status,
-		   uint64_t *subject);
+/* Posts an OP_CLAIM, and waits for it. */
+int transfer_claim(const struct transfer_call *call, struct weft_message **message,
+		   struct weft_status *status);
+
+/* Once `timeout_ms` has passed, cancels it and returns -ETIMEDOUT, unless it had just finished. */
+int transfer_wait_or_cancel(struct weft_request *request, int timeout_ms);
 
 int peer_describe(const void *target, enum handle_kind kind, int peer, struct weft_peer_info *info);
 int peers_close(const void *target, enum handle_kind kind, enum weft_close_mode mode);

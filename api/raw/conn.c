@@ -29,6 +29,8 @@ int weft_connect(struct weft_engine *opaque, const char *address,
 	party = party_options(options.token, options.cq, options.user_data, options.lane);
 	rc = steering_read(&party.steering, &engine->setup, options.ports, options.flags,
 			   options.traffic_class);
+	if (rc == 0 && options.source && !net_parse_host(options.source, &party.steering.source))
+		rc = fail(-EINVAL, "the source '%s' is not an IP address", options.source);
 	if (rc == 0)
 		rc = party_connect(&engine->setup, address, &party, options.retry_ms * MILLISECOND,
 				   conn);
@@ -36,14 +38,24 @@ int weft_connect(struct weft_engine *opaque, const char *address,
 	return rc;
 }
 
-int weft_conn_wait(struct weft_conn *conn, int timeout_ms)
+static int await_handshake(struct weft_conn *conn, int timeout_ms)
 {
 	struct transfer_call await = call(conn, OP_AWAIT_CONNECTION, 0, NULL, 0);
+	struct weft_request *request = NULL;
+	int rc = transfer_may_block();
+
+	if (rc == 0)
+		rc = transfer_post_any(&await, NULL, &request);
+	return rc < 0 ? rc : transfer_wait_or_cancel(request, timeout_ms);
+}
+
+int weft_conn_wait(struct weft_conn *conn, int timeout_ms)
+{
 	struct weft_peer_info info = WEFT_PEER_INFO_INIT;
 	int rc;
 
 	if (timeout_ms || weft_lane_current() < 0)
-		rc = transfer_await(&await, timeout_ms, NULL, NULL);
+		rc = await_handshake(conn, timeout_ms);
 	else if ((rc = weft_conn_info(conn, &info)) == 0 && info.error)
 		rc = fail(info.error, "the connection is not open: %s", error_name(info.error));
 	return rc == -ETIMEDOUT ? fail(-EINPROGRESS, "the handshake is still under way") : rc;

@@ -5,10 +5,8 @@
 #include "api/realm/bootstrap.h"
 
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <weft/weft.h>
 
 _Static_assert(sizeof(unsigned long long) == sizeof(uint64_t), "allreduce_ull's elements");
@@ -22,15 +20,7 @@ static struct {
 
 static int complain(const char *function, const char *problem)
 {
-	char line[1024];
-	void *arg;
-	weft_log_handler handler = weft_get_log_handler(&arg);
-
-	snprintf(line, sizeof(line), "Realm's bootstrap failed in %s: %s", function, problem);
-	if (handler)
-		handler(WEFT_LOG_ERROR, line, arg);
-	else
-		fprintf(stderr, "weft[%d] error: %s\n", getpid(), line);
+	weft_log(WEFT_LOG_ERROR, "Realm's bootstrap failed in %s: %s", function, problem);
 	return BOOTSTRAP_ERROR_INTERNAL;
 }
 

@@ -86,6 +86,11 @@ void *handle_get(uint64_t handle, enum handle_kind kind)
 	return object;
 }
 
+void handle_hold(uint64_t handle)
+{
+	atomic_fetch_add(&slot_at(handle_index(handle))->references, 1);
+}
+
 void handle_put(uint64_t handle)
 {
 	struct handle_slot *slot = slot_at(handle_index(handle));

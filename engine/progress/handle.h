@@ -99,6 +99,8 @@ uint64_t handle_create(enum handle_kind kind, void *object, struct lane *lane,
 
 /* Returns the object with a reference, or NULL. */
 void *handle_get(uint64_t handle, enum handle_kind kind);
+/* Takes a further reference, for one who has one. The handle may have been revoked. */
+void handle_hold(uint64_t handle);
 void handle_put(uint64_t handle);
 
 /* Unpublishes a handle. Only one caller gets the object, with the first reference; others NULL. */

@@ -100,7 +100,7 @@ struct request {
 	uint8_t stage;	   /* enum stage */
 	bool has_extras;   /* it may differ from a free one in more than a plain transfer does */
 	bool is_one_sided; /* flushes wait for it; a put may by now be its own notification */
-	uint32_t context;
+	uint32_t context;  /* a send's has its label too, as in a frame */
 	struct buffer buffer;
 	union {
 		struct request *next_free;
@@ -113,6 +113,7 @@ struct request {
 	union {
 		struct ordered_node posted;
 		struct message *claimed;
+		uint8_t label; /* of the message that a claim has yielded */
 		struct collective_call collective;
 		struct {
 			uint64_t id;	  /* the initiator's name for it, as its chunks carry it */

@@ -119,7 +119,7 @@ static void start_transfer(struct endpoint *endpoint, const struct step *step, u
 
 	endpoint->peers[step->peer].collective_steps[step->kind]++;
 	if (is_send && conn && step->span_count <= 1 &&
-	    send_at_once(conn, COLLECTIVE_CONTEXT, tag, first.iov_base, first.iov_len))
+	    send_at_once(conn, CONTEXT_COLLECTIVES, tag, first.iov_base, first.iov_len))
 		return;
 	transfer = request_new(this_caller, is_send ? OP_SEND : OP_RECEIVE);
 	if (transfer)
@@ -132,7 +132,7 @@ static void start_transfer(struct endpoint *endpoint, const struct step *step, u
 		return;
 	}
 	transfer->endpoint = endpoint;
-	transfer->context = COLLECTIVE_CONTEXT;
+	transfer->context = CONTEXT_COLLECTIVES;
 	transfer->peer = step->peer;
 	transfer->tag = is_send ? tag : ANY_TAG;
 	transfer->continuation = on_transfer;

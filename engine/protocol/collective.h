@@ -12,7 +12,6 @@
 #include "engine/protocol/plan.h"
 
 enum {
-	COLLECTIVE_CONTEXT = 1,
 	/* A tag's low bits are those of the collective's number. The caller's signature is above.
 	 */
 	COLLECTIVE_NUMBER_BITS = 8,

@@ -17,7 +17,9 @@ enum {
 static int on_message(struct conn *conn, const struct frame *frame, const char *payload,
 		      size_t length)
 {
-	struct incoming incoming = { .envelope = { frame->argument, conn->peer, frame->fields[0] },
+	struct incoming incoming = { .envelope = { frame->argument & CONTEXT_MAX, conn->peer,
+						   frame->fields[0] },
+				     .label = (uint8_t)(frame->argument >> CONTEXT_BITS),
 				     .id = frame->fields[1],
 				     .length = frame->fields[2] };
 
@@ -161,7 +163,8 @@ int link_deliver(struct link *link, const void *frame, size_t length)
 	struct conn *conn = link->path->conn;
 	uint32_t word = likely(length >= header) ? load32(frame) : 0;
 
-	if (unlikely((word & 0xff) != FRAME_EAGER || conn->replays))
+	/* With the context masked out, a label too shows as another type. */
+	if (unlikely((word & ~((uint32_t)CONTEXT_MAX << 8)) != FRAME_EAGER || conn->replays))
 		return deliver_any(link->path, frame, length);
 	return receive_on_message(
 		conn,

@@ -60,6 +60,16 @@ enum frame_type {
 	FRAME_OPTIONAL = 128,
 };
 
+/* The low bits of a message's argument. Messages of different contexts never meet. */
+enum context {
+	CONTEXT_PLAIN,
+	CONTEXT_COLLECTIVES,
+	CONTEXT_PRIVATE,
+	CONTEXT_NOTIFIES,
+	CONTEXT_BITS = 16, /* the sender's label is above */
+	CONTEXT_MAX = (1 << CONTEXT_BITS) - 1,
+};
+
 enum finish_code {
 	FINISH_RECEIVED,
 	FINISH_CANCELLED,
@@ -70,7 +80,6 @@ enum {
 	FRAME_FIELDS_MAX = 6,
 	PAGE_BYTES = 16,	/* offset, length */
 	SHARED_SPAN_BYTES = 24, /* name, offset, length */
-	CONTEXT_MAX = (1 << 24) - 1,
 	/* What an eager message costs in credit, beyond its length: the receiver's record of it. */
 	CREDIT_PER_MESSAGE = 256,
 	/* Unfinished sends to one peer at which posting is refused. Racing threads may add a few.

@@ -128,7 +128,7 @@ static bool offer_copy(struct conn *conn, struct request *request, struct chunk 
  */
 static bool has_other_work(const struct conn *conn, const struct request *request)
 {
-	return lane_is_short_of_cpu(conn->lane) || (request->context == COLLECTIVE_CONTEXT &&
+	return lane_is_short_of_cpu(conn->lane) || (request->context == CONTEXT_COLLECTIVES &&
 						    request->buffer.length >= TRADE_BYTES_MIN &&
 						    conn->endpoint->collectives.transfer_count > 1);
 }

@@ -153,6 +153,15 @@ static int post_holding(uint64_t handle, enum handle_kind kind, struct lane *lan
 	return 0;
 }
 
+int post_from_lane(struct lane *lane, uint64_t comm, struct request *request)
+{
+	int rc = admit(comm, HANDLE_COMM, lane, request, NULL);
+
+	if (rc == 0)
+		start(lane, request);
+	return rc;
+}
+
 static int post_to_inbox(uint64_t handle, enum handle_kind kind, struct lane *lane,
 			 struct request *request, void *handle_out)
 {

@@ -19,6 +19,12 @@ enum {
 int post(struct caller *self, uint64_t handle, enum handle_kind kind, struct request *request,
 	 void *handle_out);
 
+/*
+ * The same for a communicator, from work or a continuation on its lane, and ahead of whatever is in
+ * the inbox. On failure the request is still the caller's.
+ */
+int post_from_lane(struct lane *lane, uint64_t comm, struct request *request);
+
 /* What a thread that is about to leave a borrowed lane owes it after a post. */
 static ALWAYS_INLINE void post_leave(struct caller *self, struct lane *lane, bool unattended)
 {

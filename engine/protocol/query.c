@@ -62,6 +62,7 @@ static int look(struct endpoint *endpoint, struct question *question)
 	message = container_of(arrival, struct message, arrival);
 	probe->envelope = arrival_envelope(arrival);
 	probe->length = message->length;
+	probe->label = message->label;
 	if (probe->claim)
 		probe->message = receive_claim(endpoint, message);
 	return probe->claim && !probe->message ? -ENOMEM : 1;

@@ -7,6 +7,7 @@
 struct probe {
 	struct envelope envelope; /* what to look for, and then what was found */
 	bool claim;
+	uint8_t label;
 	uint64_t length;
 	uint64_t message; /* the claimed message's handle */
 };

@@ -144,7 +144,8 @@ static void take_message(struct request *request, struct message *message)
 	struct conn *conn = message->conn;
 	struct incoming incoming = { arrival_envelope(&message->arrival), message->id,
 				     message->length,
-				     message->has_payload ? message->payload : NULL };
+				     message->has_payload ? message->payload : NULL,
+				     message->label };
 
 	if (unlikely(message->error)) {
 		receive_describe(request, conn->peer, incoming.envelope.tag, 0);
@@ -178,6 +179,7 @@ static void satisfy(struct request *request, struct message *message)
 		return;
 	}
 	request->subject = receive_claim(endpoint, message);
+	request->label = message->label;
 	request->peer = message->conn->peer;
 	request->tag = arrival_envelope(&message->arrival).tag;
 	request->length = request->message_length = message->length;
@@ -217,6 +219,7 @@ static struct message *keep(struct conn *conn, const struct incoming *incoming)
 	message->id = incoming->id;
 	message->handle = 0;
 	message->error = 0;
+	message->label = incoming->label;
 	message->has_payload = has_payload;
 	if (has_payload)
 		copy_bytes(message->payload, incoming->payload, incoming->length);

@@ -15,6 +15,7 @@ struct message {
 	uint64_t id;	 /* while the sender waits for an answer; else 0 */
 	uint64_t handle; /* once claimed */
 	int error;	 /* what a receive of it fails with, if its payload can no longer come */
+	uint8_t label;
 	bool has_payload;
 	_Alignas(8) char payload[];
 };
@@ -65,6 +66,7 @@ struct incoming {
 	uint64_t id;
 	uint64_t length;
 	const void *payload; /* NULL if it is only announced */
+	uint8_t label;
 };
 
 /* `request` is the receive that it matched, or NULL. */

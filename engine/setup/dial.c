@@ -146,8 +146,20 @@ static int explain_silence(const struct dial *dial)
 		clock_seconds(dial->job.setup->settings->engine.peer_timeout));
 }
 
+static const union net_address *source_of(const struct dial *dial)
+{
+	const union net_address *source = &dial->party->steering.source;
+
+	return source->any.sa_family ? source : NULL;
+}
+
 static int explain_connect(const struct dial *dial, int error)
 {
+	char host[NET_TEXT_MAX];
+
+	if (error == -EADDRNOTAVAIL && source_of(dial))
+		return fail(error, "the source %s is not an address of this host that can reach it",
+			    net_format_host(source_of(dial), host));
 	if (error == -ETIMEDOUT)
 		return explain_silence(dial);
 	if (error == -ECONNREFUSED)
@@ -168,7 +180,7 @@ static void try_next_target(struct dial *dial)
 		uint64_t left = dial->round_deadline > now ? dial->round_deadline - now : 0;
 		uint64_t share = left / (lookup->count - dial->next_target);
 		int fd = route_connect(dial->job.setup->settings, &dial->party->steering,
-				       &lookup->found[dial->next_target++]);
+				       source_of(dial), &lookup->found[dial->next_target++]);
 		int rc = fd < 0 ? explain_connect(dial, fd) : job_watch(&dial->job, fd, EPOLLOUT);
 
 		suitor_init(&dial->suitor, dial->party, fd);

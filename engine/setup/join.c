@@ -185,7 +185,7 @@ static void dial_link(struct party *party, int peer, const struct token *session
 	joiner->target = *target;
 	job_start(&joiner->job, party->setup, &joiner_ops, party);
 	job_set_deadline(&joiner->job, clock_now() + settings->engine.peer_timeout);
-	joiner->fd = route_connect(settings, &party->steering, target);
+	joiner->fd = route_connect(settings, &party->steering, NULL, target);
 	rc = joiner->fd < 0 ? joiner->fd : job_watch(&joiner->job, joiner->fd, EPOLLOUT);
 	if (rc < 0)
 		give_up(joiner, rc);

@@ -113,28 +113,32 @@ unsigned int route_keep_rails(const struct settings *settings, const struct stee
 	return kept;
 }
 
+static int bind_host(int fd, const union net_address *host)
+{
+	const int on = 1;
+
+	setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof(on));
+	return bind(fd, &host->any, net_length(host));
+}
+
 /* Left to itself the kernel might pick an address that tcp.interfaces or the program rules out. */
-static void bind_source(const struct settings *settings, const struct steering *steering, int fd,
-			const union net_address *target)
+static void bind_interface(const struct settings *settings, const struct steering *steering, int fd,
+			   const union net_address *target)
 {
 	const struct net_interface *interface;
 	struct interfaces ours;
-	const int on = 1;
 
 	if ((!settings->tcp.interfaces.count && !steering->interface_count) ||
 	    net_is_loopback(target))
 		return;
 	find_interfaces(settings, steering, &ours);
 	interface = facing(&ours, target);
-	if (!interface)
-		return;
-	setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof(on));
-	if (bind(fd, &interface->address.any, net_length(&interface->address)) < 0)
+	if (interface && bind_host(fd, &interface->address) < 0)
 		log_write(LOG_INFO, "cannot dial from %s: %s", interface->name, error_name(errno));
 }
 
 int route_connect(const struct settings *settings, const struct steering *steering,
-		  const union net_address *target)
+		  const union net_address *source, const union net_address *target)
 {
 	int fd = fd_socket(target->any.sa_family, SOCK_STREAM), error;
 	const int on = 1;
@@ -145,10 +149,14 @@ int route_connect(const struct settings *settings, const struct steering *steeri
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
 	socket_send_at_once(fd);
 	steering_mark_socket(steering, fd);
-	bind_source(settings, steering, fd, target);
-	if (connect(fd, &target->any, net_length(target)) == 0 || errno == EINPROGRESS)
+	if (!source)
+		bind_interface(settings, steering, fd, target);
+	if (source && (source->any.sa_family != target->any.sa_family || bind_host(fd, source) < 0))
+		error = EADDRNOTAVAIL;
+	else if (connect(fd, &target->any, net_length(target)) == 0 || errno == EINPROGRESS)
 		return fd;
-	error = errno;
+	else
+		error = errno;
 	fd_close(&fd);
 	return -error;
 }

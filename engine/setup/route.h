@@ -19,9 +19,12 @@ void route_order(const struct settings *settings, const struct steering *steerin
 unsigned int route_keep_rails(const struct settings *settings, const struct steering *steering,
 			      union net_address *addresses, unsigned int count);
 
-/* Starts connecting. Returns a socket that will become writable, or a negative errno. */
+/*
+ * Starts connecting, from `source` unless that is NULL. Returns a socket that will become writable,
+ * or a negative errno.
+ */
 int route_connect(const struct settings *settings, const struct steering *steering,
-		  const union net_address *target);
+		  const union net_address *source, const union net_address *target);
 /* Returns 0 if that socket has connected. */
 int route_outcome(int fd);
 

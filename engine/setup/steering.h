@@ -10,6 +10,7 @@ struct steering {
 	uint16_t ports[DRIVERS_MAX]; /* for each fabric, a bit for each port that is named */
 	unsigned int interface_count;
 	char interfaces[LINKS_MAX][IF_NAMESIZE];
+	union net_address source; /* of the first socket, if it has a family */
 	bool has_traffic_class;
 	uint8_t traffic_class;
 	bool is_ordered; /* this side's receives are watched while they fill */

@@ -40,7 +40,8 @@ struct weft_rank_table_info {
 };
 #define WEFT_RANK_TABLE_INFO_INIT WEFT_OPTIONS_INIT(weft_rank_table_info)
 
-WEFT_API int weft_rank_table_info(struct weft_rank_table *table, struct weft_rank_table_info *info);
+WEFT_API int weft_rank_table_describe(struct weft_rank_table *table,
+				      struct weft_rank_table_info *info);
 
 /**
  * Write where `rank` listens, as "host:port".

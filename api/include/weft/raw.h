@@ -136,6 +136,11 @@ struct weft_connect_options {
 	 * RoCE, and its low 4 bits are the service level on InfiniBand.
 	 */
 	uint32_t traffic_class;
+	/**
+	 * An IP address of this host to dial from, which is then the one that the peer's
+	 * weft_conn_info() shows. Data still takes the best path. NULL leaves it to the engine.
+	 */
+	const char *source;
 };
 #define WEFT_CONNECT_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_connect_options)
 
@@ -146,6 +151,7 @@ struct weft_connect_options {
  *   -EHOSTDOWN         no answer within `peer_timeout`
  *   -EHOSTUNREACH, -ENETUNREACH   no route
  *   -ENXIO             the host name does not resolve
+ *   -EADDRNOTAVAIL     `source` is not this host's, or is of another family than the peer's address
  *   -EACCES            the token is wrong, or its listener has closed
  *   -ESTALE            the process that gave out the address has been replaced
  *   -EPROTONOSUPPORT   no wire version or working driver in common

@@ -37,7 +37,8 @@ struct weft_status {
 	uint64_t length;	 /**< bytes transferred; for a probe, the message's length */
 	uint64_t message_length; /**< more than `length` after truncation */
 	void *user_data;
-	uint64_t reserved[3];
+	uint32_t label; /**< for a probe, the sender's WEFT_OP_LABEL(); otherwise 0 */
+	uint32_t reserved[5];
 };
 
 enum weft_memory {
@@ -50,7 +51,16 @@ enum weft_op_flags {
 	WEFT_OP_SYNC = 1 << 0,
 	/** A put tells the target when all of it is there; see region.h. -EINVAL elsewhere. */
 	WEFT_OP_NOTIFY = 1 << 1,
+	/**
+	 * A send and a receive match only if both have this flag or neither has, and no probe sees
+	 * such a message. It lets a library talk past its user's wildcards.
+	 */
+	WEFT_OP_PRIVATE = 1 << 2,
 };
+
+/** A send's flag that says, as n from 0 to 255, what it holds. Probes report it; matching ignores
+ * it. */
+#define WEFT_OP_LABEL(n) ((uint32_t)(n) << 24)
 
 /** Runs on the thread that drives the lane, never inside the call that posted the request. */
 typedef void (*weft_callback)(const struct weft_status *status);
@@ -61,7 +71,7 @@ typedef void (*weft_callback)(const struct weft_status *status);
  */
 struct weft_op_options {
 	size_t size;
-	uint32_t flags;	 /**< enum weft_op_flags */
+	uint32_t flags;	 /**< enum weft_op_flags, and WEFT_OP_LABEL() */
 	uint32_t memory; /**< enum weft_memory: where the buffers live */
 	void *user_data; /**< returned in the status */
 	weft_callback callback;

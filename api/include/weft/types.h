@@ -125,6 +125,10 @@ typedef void (*weft_log_handler)(enum weft_log_level level, const char *line, vo
 /** Send the process's log lines to `handler`. NULL restores the default, standard error. */
 WEFT_API void weft_set_log_handler(weft_log_handler handler, void *arg);
 
+/** Write a line to weft's log, unless `engine.log` leaves its level out. For layers above weft. */
+WEFT_API void weft_log(enum weft_log_level level, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
 /** Returns the present handler, or NULL for the default. `arg` is optional. */
 WEFT_API weft_log_handler weft_get_log_handler(void **arg);
 

@@ -5,7 +5,8 @@
  * connections (raw.h). Posting a send or a receive gives a request (request.h), which you test,
  * wait for, or have reported to a callback or a completion queue (cq.h). Both interfaces also
  * read and write a peer's registered memory (region.h), fastest when weft allocated it (memory.h).
- * A communicator has collectives (collective.h) and windows (window.h) as well.
+ * A communicator has collectives (collective.h), windows (window.h) and ordered streams (stream.h)
+ * as well, and can start from a rank table (rank_table.h).
  *
  * These rules hold for every function:
  *
@@ -43,6 +44,7 @@
 #include <weft/raw.h>
 #include <weft/region.h>
 #include <weft/request.h>
+#include <weft/stream.h>
 #include <weft/types.h>
 #include <weft/window.h>
 
