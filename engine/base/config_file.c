@@ -7,6 +7,7 @@
  */
 #include "engine/base/config_keys.h"
 #include "engine/base/config_layers.h"
+#include "engine/base/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -45,23 +46,6 @@ static const char *shown_path(const char *path)
 	return length > SHOWN_PATH_MAX ? path + length - SHOWN_PATH_MAX : path;
 }
 
-static ssize_t read_up_to(int fd, char *bytes, size_t size)
-{
-	size_t length = 0;
-
-	while (length < size) {
-		ssize_t got = read(fd, bytes + length, size - length);
-
-		if (got == 0)
-			break;
-		if (got > 0)
-			length += (size_t)got;
-		else if (errno != EINTR)
-			return -1;
-	}
-	return (ssize_t)length;
-}
-
 static int check_text(const char *path, const char *text, size_t length)
 {
 	size_t before_nul = strlen(text);
@@ -85,7 +69,7 @@ static int check_text(const char *path, const char *text, size_t length)
 static int read_text(const char *path, char *text)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	ssize_t length = fd < 0 ? -1 : read_up_to(fd, text, CONFIG_FILE_MAX + 1);
+	ssize_t length = fd < 0 ? -1 : fd_read_up_to(fd, text, CONFIG_FILE_MAX + 1);
 	int rc;
 
 	if (length < 0) {

@@ -183,6 +183,23 @@ int fd_take(int socket, void *data, size_t length)
 	return fd;
 }
 
+ssize_t fd_read_up_to(int fd, char *bytes, size_t size)
+{
+	size_t length = 0;
+
+	while (length < size) {
+		ssize_t got = read(fd, bytes + length, size - length);
+
+		if (got == 0)
+			break;
+		if (got > 0)
+			length += (size_t)got;
+		else if (errno != EINTR)
+			return -1;
+	}
+	return (ssize_t)length;
+}
+
 void fd_close(int *fd)
 {
 	int saved = errno;

@@ -28,6 +28,9 @@ ssize_t fd_receive(int socket, void *data, size_t capacity, int *fd);
 /* Takes what fd_pass() sent, which must be exactly `length` bytes and one descriptor. */
 int fd_take(int socket, void *data, size_t length);
 
+/* Reads until the file ends or `size` bytes have come. Returns how many, or -1 with errno. */
+ssize_t fd_read_up_to(int fd, char *bytes, size_t size);
+
 /* Closes `*fd` unless it is negative, and sets it to -1. Keeps errno. */
 void fd_close(int *fd);
 
