@@ -17,6 +17,14 @@ api_sources = files(
   'comm/local_ranks.c',
   'comm/messages.c',
   'comm/one_sided.c',
+  'comm/rank_table/document.c',
+  'comm/rank_table/field.c',
+  'comm/rank_table/forms.c',
+  'comm/rank_table/groups.c',
+  'comm/rank_table/nodes.c',
+  'comm/rank_table/roster.c',
+  'comm/rank_table/servers.c',
+  'comm/rank_table/table.c',
   'comm/split.c',
   'comm/window.c',
   'core/arguments.c',
@@ -45,6 +53,7 @@ api_sources += files(pmix.found() ? 'comm/job/pmix.c' : 'comm/job/pmix_absent.c'
 api_dependencies = [
   pmix.partial_dependency(compile_args: true, includes: true),
   cc.find_library('dl', required: false),
+  dependency('jansson', version: '>= 2.11'),
 ]
 summary('pmix', pmix.found(), bool_yn: true, section: 'Launchers')
 

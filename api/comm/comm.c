@@ -63,23 +63,28 @@ static int open_from_list(struct engine *engine, const struct party_options *opt
 				  engine->settings.engine.start_timeout);
 }
 
+int comm_open_list(struct weft_engine *engine, int rank, int size, const char *const *addresses,
+		   const struct party_options *options, struct weft_comm **comm)
+{
+	struct engine *found = engine_get(to_handle(engine));
+	uint64_t handle = 0;
+	int rc;
+
+	if (!found)
+		return -EBADF;
+	rc = open_from_list(found, options, rank, size, addresses, &handle);
+	engine_put(found);
+	return comm_end_open(rc, handle, comm);
+}
+
 int weft_comm_open_list(struct weft_engine *engine, int rank, int size,
 			const char *const *addresses, const struct weft_comm_options *options,
 			struct weft_comm **comm)
 {
 	struct party_options ours;
-	struct engine *found;
-	uint64_t handle = 0;
 	int rc = comm_begin_open(options, &ours, comm);
 
-	if (rc < 0)
-		return rc;
-	found = engine_get(to_handle(engine));
-	if (!found)
-		return -EBADF;
-	rc = open_from_list(found, &ours, rank, size, addresses, &handle);
-	engine_put(found);
-	return comm_end_open(rc, handle, comm);
+	return rc < 0 ? rc : comm_open_list(engine, rank, size, addresses, &ours, comm);
 }
 
 /* Returns `rc`, with its explanation kept. */

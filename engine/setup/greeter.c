@@ -127,7 +127,8 @@ static bool find_listener(struct greeter *greeter)
 		}
 	}
 	return reject(greeter, REJECT_TOKEN,
-		      "no listener on that port has the token; give both sides the same one");
+		      "no listener on that port has the token; give both sides the same one, "
+		      "and the same rank table if they use one");
 }
 
 static bool check_backlog(struct greeter *greeter)
