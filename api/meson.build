@@ -103,5 +103,6 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-lweft'],
 )
 
+subdir('hccl')
 subdir('nccl')
 subdir('realm')

@@ -32,10 +32,15 @@ WEFT_API int weft_rank_table_load(const char *path, struct weft_rank_table **tab
 /** Free a table. Communicators that were opened from it live on. */
 WEFT_API int weft_rank_table_free(struct weft_rank_table *table);
 
+enum weft_rank_table_flags {
+	/** Its `mode` is "tcp". That does not choose weft's driver. */
+	WEFT_RANK_TABLE_TCP = 1 << 0,
+};
+
 struct weft_rank_table_info {
 	size_t size;
 	int32_t ranks;
-	uint32_t reserved;
+	uint32_t flags; /**< enum weft_rank_table_flags */
 	char name[128]; /**< its `collective_id`, or empty */
 };
 #define WEFT_RANK_TABLE_INFO_INIT WEFT_OPTIONS_INIT(weft_rank_table_info)

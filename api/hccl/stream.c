@@ -1,0 +1,240 @@
+#include "api/hccl/stream.h"
+
+#include "api/hccl/window.h"
+
+#include <inttypes.h>
+
+struct stream {
+	struct object object;
+	struct weft_stream *native;
+};
+
+struct notify {
+	struct object object;
+	uint64_t number;
+};
+
+static void release_stream(struct object *object)
+{
+	struct stream *stream = (struct stream *)object;
+
+	if (stream->native)
+		weft_stream_destroy(stream->native);
+	comm_of(object)->stream = NULL;
+}
+
+HcclResult stream_of(struct comm *comm, rtStream_t *handle)
+{
+	HcclResult result = HCCL_SUCCESS;
+
+	if (!comm->stream) {
+		comm->stream = object_new(&comm->owner, KIND_STREAM, sizeof(struct stream),
+					  release_stream);
+		if (!comm->stream)
+			return refuse_memory();
+		result = translate(weft_stream_create(comm->native, NULL, &comm->stream->native));
+	}
+	if (result == HCCL_SUCCESS)
+		*handle = comm->stream->object.handle;
+	else
+		object_free(&comm->stream->object);
+	return result;
+}
+
+static HcclResult list_notifies(struct comm *comm, u8 count, void **handles)
+{
+	for (u8 i = 0; i < count; i++) {
+		if (!comm->notifies[i])
+			comm->notifies[i] =
+				object_new(&comm->owner, KIND_NOTIFY, sizeof(struct notify), NULL);
+		if (!comm->notifies[i])
+			return refuse_memory();
+		comm->notifies[i]->number = i;
+		handles[i] = comm->notifies[i]->object.handle;
+	}
+	return HCCL_SUCCESS;
+}
+
+static HcclResult get_resources(HcclComm handle, rtStream_t *stream, u8 count, void **notifies)
+{
+	struct comm *comm;
+	HcclResult result;
+
+	if (!stream || !notifies)
+		return refuse_null("the stream's or the notifies' pointer");
+	result = comm_enter_started(handle, &comm);
+	if (result != HCCL_SUCCESS)
+		return result;
+	result = stream_of(comm, stream);
+	if (result == HCCL_SUCCESS)
+		result = list_notifies(comm, count, notifies);
+	owner_leave(&comm->owner);
+	return result;
+}
+
+HcclResult HcclGetAicpuOpStreamAndNotify(HcclComm comm, rtStream_t *opstream, u8 aicpuNotifyNum,
+					 void **aicpuNotify)
+{
+	BEGIN_CALL();
+	return get_resources(comm, opstream, aicpuNotifyNum, aicpuNotify);
+}
+
+HcclResult HcclGetAicpuOpStreamNotify(const char *commName, rtStream_t *Opstream,
+				      void **aicpuNotify)
+{
+	HcclResult result;
+	HcclComm comm;
+
+	BEGIN_CALL();
+	result = comm_by_name(commName, &comm);
+	return result == HCCL_SUCCESS ? get_resources(comm, Opstream, 1, aicpuNotify) : result;
+}
+
+/* Enters a stream, and finds a window or notify of its communicator. */
+static HcclResult enter_with(rtStream_t handle, struct stream **stream, void *other, enum kind kind,
+			     struct object **found)
+{
+	const char *name = kind == KIND_WINDOW ? "window" : "notify";
+	HcclResult result = other ? object_enter(handle, KIND_STREAM, stream) : refuse_null(name);
+
+	if (result != HCCL_SUCCESS)
+		return result;
+	*found = object_find((*stream)->object.owner, other, kind);
+	if (*found)
+		return HCCL_SUCCESS;
+	owner_leave((*stream)->object.owner);
+	return refuse(HCCL_E_NOT_FOUND, "%p is no %s of the stream's communicator", other, name);
+}
+
+struct move {
+	bool is_put;
+	int rank;
+	uint64_t offset, size;
+	void *buffer;
+};
+
+/* Checked here, since a range that only the peer refused would stop the stream. */
+static HcclResult check_range(const struct move *move, uint64_t limit)
+{
+	if (move->offset <= limit && move->size <= limit - move->offset)
+		return HCCL_SUCCESS;
+	return refuse(HCCL_E_PARA,
+		      "%" PRIu64 " bytes at %" PRIu64 " are outside rank %d's window of %" PRIu64,
+		      move->size, move->offset, move->rank, limit);
+}
+
+static HcclResult queue_move(rtStream_t handle, void *window, const struct move *move)
+{
+	const struct card *card;
+	struct stream *stream;
+	struct object *found;
+	HcclResult result = enter_with(handle, &stream, window, KIND_WINDOW, &found);
+
+	if (result != HCCL_SUCCESS)
+		return result;
+	result = window_card((struct window *)found, move->rank, &card);
+	if (result == HCCL_SUCCESS)
+		result = check_range(move, card_size(card));
+	if (result == HCCL_SUCCESS && move->is_put)
+		result = translate(weft_stream_put(stream->native, move->buffer, move->size,
+						   move->rank, &card->key, move->offset));
+	else if (result == HCCL_SUCCESS)
+		result = translate(weft_stream_get(stream->native, move->buffer, move->size,
+						   move->rank, &card->key, move->offset));
+	owner_leave(stream->object.owner);
+	return result;
+}
+
+HcclResult HcclWeftStreamPut(rtStream_t stream, void *window, int rank, uint64_t offset,
+			     const void *buffer, uint64_t size)
+{
+	BEGIN_CALL();
+	return queue_move(stream, window,
+			  &(struct move){ true, rank, offset, size, (void *)buffer });
+}
+
+HcclResult HcclWeftStreamGet(rtStream_t stream, void *window, int rank, uint64_t offset,
+			     void *buffer, uint64_t size)
+{
+	BEGIN_CALL();
+	return queue_move(stream, window, &(struct move){ false, rank, offset, size, buffer });
+}
+
+static HcclResult queue_notify(rtStream_t handle, void *notify, int rank,
+			       int (*queue)(struct weft_stream *stream, int rank, uint64_t notify))
+{
+	struct stream *stream;
+	struct object *found;
+	HcclResult result = enter_with(handle, &stream, notify, KIND_NOTIFY, &found);
+
+	if (result != HCCL_SUCCESS)
+		return result;
+	result = translate(queue(stream->native, rank, ((struct notify *)found)->number));
+	owner_leave(stream->object.owner);
+	return result;
+}
+
+HcclResult HcclWeftStreamRecord(rtStream_t stream, void *notify, int rank)
+{
+	BEGIN_CALL();
+	return queue_notify(stream, notify, rank, weft_stream_record);
+}
+
+HcclResult HcclWeftStreamWait(rtStream_t stream, void *notify, int rank)
+{
+	BEGIN_CALL();
+	return queue_notify(stream, notify, rank, weft_stream_wait_notify);
+}
+
+/* The calls below wait after leaving. weft's own handles are checked, so a close ends them. */
+
+HcclResult HcclWeftStreamSynchronize(rtStream_t stream, int timeoutMs)
+{
+	struct weft_stream *native;
+	struct stream *found;
+	HcclResult result;
+
+	BEGIN_CALL();
+	result = object_enter(stream, KIND_STREAM, &found);
+	if (result != HCCL_SUCCESS)
+		return result;
+	native = found->native;
+	owner_leave(found->object.owner);
+	return translate(weft_stream_synchronize(native, timeoutMs));
+}
+
+static HcclResult read_notify(void *handle, struct weft_comm **comm, uint64_t *number)
+{
+	struct notify *notify;
+	HcclResult result = object_enter(handle, KIND_NOTIFY, &notify);
+
+	if (result != HCCL_SUCCESS)
+		return result;
+	*comm = comm_of(&notify->object)->native;
+	*number = notify->number;
+	owner_leave(notify->object.owner);
+	return HCCL_SUCCESS;
+}
+
+HcclResult HcclWeftNotifyRecord(void *notify, int rank)
+{
+	struct weft_comm *comm;
+	uint64_t number;
+	HcclResult result;
+
+	BEGIN_CALL();
+	result = read_notify(notify, &comm, &number);
+	return result == HCCL_SUCCESS ? translate(weft_notify_record(comm, rank, number)) : result;
+}
+
+HcclResult HcclWeftNotifyWait(void *notify, int rank, int timeoutMs)
+{
+	struct weft_comm *comm;
+	uint64_t number;
+	HcclResult result;
+
+	BEGIN_CALL();
+	result = read_notify(notify, &comm, &number);
+	return result == HCCL_SUCCESS ? translate(weft_notify_wait(comm, rank, number, timeoutMs))
+				      : result;
+}

@@ -1,0 +1,269 @@
+#include "api/hccl/window.h"
+
+#include "api/hccl/requests.h"
+#include "engine/base/bytes.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+	EXCHANGE_PEERS_MAX = 768,
+	EXCHANGE_TAG = 0, /* among the private messages */
+};
+
+struct trade {
+	int rank;
+	struct weft_request *send, *receive;
+	struct card theirs;
+	bool is_done;
+};
+
+uint64_t card_size(const struct card *card)
+{
+	return load64(card->size);
+}
+
+static void release_window(struct object *object)
+{
+	struct window *window = (struct window *)object;
+
+	if (window->region)
+		weft_region_deregister(window->region);
+	for (int rank = 0; window->links && rank < comm_of(object)->size; rank++)
+		free(window->links[rank]);
+	free(window->links);
+	list_remove(&window->node);
+	if (window->context) {
+		window->context->window = window->context->windowBase = NULL;
+		window->context->windowSize = 0;
+	}
+}
+
+HcclResult window_new(struct comm *comm, void *base, uint64_t size, struct window **window)
+{
+	struct window *made = object_new(&comm->owner, KIND_WINDOW, sizeof(*made), release_window);
+	HcclResult result;
+	int rc;
+
+	if (!made)
+		return refuse_memory();
+	list_append(&comm->windows, &made->node);
+	made->base = base;
+	made->links = calloc((size_t)comm->size, sizeof(struct card *));
+	store64(made->own.size, size);
+	rc = weft_region_register(comm->engine, base, size, WEFT_RIGHT_READ | WEFT_RIGHT_WRITE,
+				  NULL, &made->region);
+	if (rc == 0)
+		rc = weft_region_key(made->region, &made->own.key);
+	result = made->links ? translate(rc) : refuse_memory();
+	if (result == HCCL_SUCCESS)
+		result = window_link(made, comm->rank, &made->own);
+	if (result == HCCL_SUCCESS)
+		*window = made;
+	else
+		object_free(&made->object);
+	return result;
+}
+
+HcclResult window_link(struct window *window, int rank, const struct card *card)
+{
+	if (!window->links[rank])
+		window->links[rank] = malloc(sizeof(*card));
+	if (!window->links[rank])
+		return refuse_memory();
+	*window->links[rank] = *card;
+	return HCCL_SUCCESS;
+}
+
+HcclResult window_card(const struct window *window, int rank, const struct card **card)
+{
+	HcclResult result = comm_check_rank(comm_of(&window->object), rank);
+
+	if (result != HCCL_SUCCESS)
+		return result;
+	*card = window->links[rank];
+	return *card ? HCCL_SUCCESS
+		     : refuse(HCCL_E_PARA, "the window has not been exchanged with rank %d", rank);
+}
+
+HcclResult HcclCommRegister(HcclComm comm, void *addr, uint64_t size, void **handle, uint32_t flag)
+{
+	struct window *window;
+	struct comm *found;
+	HcclResult result;
+
+	BEGIN_CALL();
+	if (!addr || !handle)
+		return refuse_null("addr or handle");
+	if (!size)
+		return refuse(HCCL_E_PARA, "the size is 0");
+	result = object_enter(comm, KIND_COMM, &found);
+	if (result != HCCL_SUCCESS)
+		return result;
+	result = window_new(found, addr, size, &window);
+	if (result == HCCL_SUCCESS)
+		*handle = window->object.handle;
+	owner_leave(&found->owner);
+	return result;
+}
+
+HcclResult HcclCommDeregister(HcclComm comm, void *handle)
+{
+	struct object *window;
+	struct comm *found;
+	HcclResult result;
+
+	BEGIN_CALL();
+	result = handle ? object_enter(comm, KIND_COMM, &found) : refuse_null("handle");
+	if (result != HCCL_SUCCESS)
+		return result;
+	window = object_find(&found->owner, handle, KIND_WINDOW);
+	if (window)
+		object_free(window);
+	owner_leave(&found->owner);
+	return HCCL_SUCCESS;
+}
+
+HcclResult HcclWeftWindowSize(void *window, int rank, uint64_t *size)
+{
+	const struct card *card;
+	struct window *found;
+	HcclResult result;
+
+	BEGIN_CALL();
+	result = size ? object_enter(window, KIND_WINDOW, &found) : refuse_null("size");
+	if (result != HCCL_SUCCESS)
+		return result;
+	result = window_card(found, rank, &card);
+	if (result == HCCL_SUCCESS)
+		*size = card_size(card);
+	owner_leave(found->object.owner);
+	return result;
+}
+
+/* Leaves out this rank and repeats. `trades` has room for `count`. */
+static HcclResult list_trades(const struct comm *comm, const uint32_t *ranks, uint32_t count,
+			      struct trade *trades, int *listed)
+{
+	*listed = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		HcclResult result = comm_check_rank(comm, ranks[i]);
+		bool is_new = (int)ranks[i] != comm->rank;
+
+		if (result != HCCL_SUCCESS)
+			return result;
+		for (int earlier = 0; earlier < *listed; earlier++)
+			is_new &= trades[earlier].rank != (int)ranks[i];
+		if (is_new)
+			trades[(*listed)++].rank = (int)ranks[i];
+	}
+	return HCCL_SUCCESS;
+}
+
+/* The send is synchronous, so that giving up withdraws it, and no later call is paired with it. */
+static int start_trade(struct weft_comm *comm, const struct card *own, struct trade *trade)
+{
+	const struct weft_op_options options = { .size = sizeof(options),
+						 .flags = WEFT_OP_PRIVATE | WEFT_OP_SYNC };
+	int rc = weft_irecv(comm, &trade->theirs, sizeof(trade->theirs), trade->rank, EXCHANGE_TAG,
+			    &options, &trade->receive);
+
+	return rc < 0 ? rc
+		      : weft_isend(comm, own, sizeof(*own), trade->rank, EXCHANGE_TAG, &options,
+				   &trade->send);
+}
+
+static HcclResult finish_trade(struct trade *trade, int64_t deadline)
+{
+	int rc = weft_wait(&trade->receive, runtime_time_left(deadline), NULL);
+
+	if (rc == 0)
+		rc = weft_wait(&trade->send, runtime_time_left(deadline), NULL);
+	trade->is_done = rc == 0;
+	if (rc == -ETIMEDOUT)
+		return refuse(HCCL_E_TIMEOUT,
+			      "rank %d did not list this one in time (engine.start_timeout)",
+			      trade->rank);
+	return translate_meeting(rc);
+}
+
+/* Runs without the lock. Returns the first failure. */
+static HcclResult run_trades(struct weft_comm *comm, struct card own, struct trade *trades,
+			     int count)
+{
+	int64_t deadline = runtime_start_deadline();
+	HcclResult result = HCCL_SUCCESS;
+	int started = 0;
+
+	while (started < count && result == HCCL_SUCCESS) {
+		result = translate(start_trade(comm, &own, &trades[started]));
+		started += result == HCCL_SUCCESS;
+	}
+	for (int i = 0; i < count; i++) {
+		HcclResult outcome = i < started ? finish_trade(&trades[i], deadline) : result;
+
+		request_abandon(&trades[i].send);
+		request_abandon(&trades[i].receive);
+		if (result == HCCL_SUCCESS)
+			result = outcome;
+	}
+	return result;
+}
+
+static HcclResult find_window(const struct comm *comm, void *handle, struct window **window)
+{
+	*window = object_find(&comm->owner, handle, KIND_WINDOW);
+	return *window ? HCCL_SUCCESS
+		       : refuse(HCCL_E_NOT_FOUND, "%p is no window of this communicator", handle);
+}
+
+static HcclResult exchange(struct comm *comm, void *handle, struct trade *trades, int count)
+{
+	struct weft_comm *native = comm->native;
+	struct window *window;
+	struct card own;
+	HcclResult traded, result = find_window(comm, handle, &window);
+
+	if (result != HCCL_SUCCESS)
+		return result;
+	own = window->own;
+	owner_pause(&comm->owner);
+	traded = run_trades(native, own, trades, count);
+	result = owner_resume(&comm->owner);
+	if (result == HCCL_SUCCESS)
+		result = find_window(comm, handle, &window);
+	for (int i = 0; i < count && result == HCCL_SUCCESS; i++) {
+		if (trades[i].is_done)
+			result = window_link(window, trades[i].rank, &trades[i].theirs);
+	}
+	return result == HCCL_SUCCESS ? traded : result;
+}
+
+HcclResult HcclCommExchangeMem(HcclComm comm, void *windowHandle, uint32_t *peerRanks,
+			       uint32_t peerRankNum)
+{
+	struct trade *trades = NULL;
+	struct comm *found;
+	HcclResult result;
+	int count;
+
+	BEGIN_CALL();
+	if (!windowHandle || !peerRanks)
+		return refuse_null("windowHandle or peerRanks");
+	result = comm_enter_started(comm, &found);
+	if (result != HCCL_SUCCESS)
+		return result;
+	if (!peerRankNum || peerRankNum > min_u64(EXCHANGE_PEERS_MAX, (uint64_t)found->size))
+		result =
+			refuse(HCCL_E_PARA, "%u ranks are listed, of %d; a call takes from 1 to %d",
+			       peerRankNum, found->size, EXCHANGE_PEERS_MAX);
+	else if (!(trades = calloc(peerRankNum, sizeof(*trades))))
+		result = refuse_memory();
+	else
+		result = list_trades(found, peerRanks, peerRankNum, trades, &count);
+	if (result == HCCL_SUCCESS)
+		result = exchange(found, windowHandle, trades, count);
+	owner_leave(&found->owner);
+	free(trades);
+	return result;
+}
