@@ -40,7 +40,7 @@ struct dial {
 	struct address address;
 	struct lookup *lookup;
 	unsigned int next_target, hangups;
-	uint64_t round_deadline, pause;
+	uint64_t round_deadline, pause, retry_until;
 	uint64_t testing_since;
 	uint64_t crossed_deadline; /* how long the peer's own handshake may take */
 	int error;		   /* the round's most telling one so far */
@@ -106,11 +106,11 @@ static bool should_retry(struct dial *dial, uint64_t now)
 	if (dial->error == -EALREADY) {
 		if (!dial->crossed_deadline)
 			dial->crossed_deadline = dial->round_deadline;
-		return now < max_u64(dial->crossed_deadline, dial->party->retry_until);
+		return now < max_u64(dial->crossed_deadline, dial->retry_until);
 	}
 	if (dial->error == -ECONNRESET && dial->hangups++ < HANGUPS_FORGIVEN)
 		return true;
-	return may_pass(dial->error) && now < dial->party->retry_until;
+	return may_pass(dial->error) && now < dial->retry_until;
 }
 
 static void end_round(struct dial *dial)
@@ -359,6 +359,9 @@ int dial_start(struct party *party, int peer)
 	dial->contact = &party->contacts[peer];
 	dial->report = report;
 	dial->peer = peer;
+	dial->retry_until = party->is_patient
+				    ? clock_now() + party->setup->settings->engine.start_timeout
+				    : party->retry_until;
 	dial->suitor.fd = -1;
 	/* The first round too starts on set-up's thread, so a lane that asks makes no slow call. */
 	job_start(&dial->job, party->setup, &dial_ops, party);

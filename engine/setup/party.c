@@ -116,6 +116,7 @@ int party_create(struct setup *setup, int rank, int size, const struct party_opt
 	party->keeper = (struct keeper){ dial_on_demand, stop, retire };
 	party->setup = setup;
 	party->steering = options->steering;
+	party->is_patient = options->is_patient;
 	token_from_secret(&party->token, options->secret);
 	rc = endpoint_create(&(struct endpoint_spec){ .lane = setup->lanes[lane],
 						      .keeper = &party->keeper,

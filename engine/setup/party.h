@@ -27,7 +27,7 @@ struct party {
 	struct token token;	   /* for plain addresses */
 	uint64_t retry_until;	   /* until then, a peer that is not there may yet start */
 	struct steering steering;
-	bool stopped;
+	bool is_patient, stopped;
 	struct contact contacts[];
 };
 
@@ -37,6 +37,7 @@ struct party_options {
 	void *user_data;
 	const char *secret;
 	struct steering steering;
+	bool is_patient; /* each peer gets `start_timeout` from when it is first needed */
 };
 
 /* These take the lock themselves, and give the new endpoint's handle. */

@@ -68,7 +68,8 @@ int form_read_nodes(const struct table_field *top, struct roster *roster)
 
 	if (rc < 0)
 		return rc;
-	if (field_is_filled(top, "mode") && !field_is_word(top, "mode", "tcp") &&
+	roster->says_tcp = field_is_word(top, "mode", "tcp");
+	if (field_is_filled(top, "mode") && !roster->says_tcp &&
 	    !field_is_word(top, "mode", "rdma"))
 		return field_refuse(top, "mode", "\"tcp\" or \"rdma\"");
 	reader.wants_every_field = field_is_word(top, "heterog_sub_version", "1.2");

@@ -25,7 +25,7 @@ struct roster {
 	char name[ROSTER_NAME_BYTES];
 	struct roster_entry *entries;
 	size_t count, capacity;
-	bool has_one_server;
+	bool has_one_server, says_tcp;
 
 	/* For the error about a rank without a host: its own field, and those of its server. */
 	const char *host_key, *server_host_keys;

@@ -19,6 +19,7 @@ enum {
 /* It never changes once it has a handle. */
 struct rank_table {
 	int size;
+	uint32_t flags;
 	char name[ROSTER_NAME_BYTES];
 	char digest[2 * DIGEST_BYTES + 1];
 	const char **addresses;
@@ -60,6 +61,7 @@ static struct rank_table *new_table(const struct roster *roster)
 		return NULL;
 	}
 	table->size = (int)roster->count;
+	table->flags = roster->says_tcp ? WEFT_RANK_TABLE_TCP : 0;
 	memcpy(table->name, roster->name, sizeof(table->name));
 	for (size_t i = 0; i < roster->count; i++) {
 		const struct roster_entry *entry = &roster->entries[i];
@@ -186,6 +188,7 @@ int weft_rank_table_describe(struct weft_rank_table *table, struct weft_rank_tab
 	if (!found)
 		return handle_refuse(HANDLE_RANK_TABLE);
 	ours.ranks = found->size;
+	ours.flags = found->flags;
 	memcpy(ours.name, found->name, sizeof(ours.name));
 	handle_put(to_handle(table));
 	return info_write(info, &ours, sizeof(ours));
@@ -235,6 +238,7 @@ static int open_from_table(struct weft_engine *engine, const struct rank_table *
 	if (asprintf(&secret, "%s%s", table->digest, options.secret ? options.secret : "") < 0)
 		return fail(-ENOMEM, "no memory for the token");
 	options.secret = secret;
+	options.is_patient = true;
 	rc = comm_open_list(engine, rank, table->size, table->addresses, &options, comm);
 	free(secret);
 	return rc;

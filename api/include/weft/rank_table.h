@@ -58,7 +58,8 @@ WEFT_API int weft_rank_table_address(struct weft_rank_table *table, int rank, ch
 
 /**
  * weft_comm_open_list() with a table's addresses. Two ranks whose tables differ in name, size or
- * any address refuse each other, as if their tokens differed: with -EACCES.
+ * any address refuse each other, as if their tokens differed: with -EACCES. A table's ranks
+ * are often separate services, so `start_timeout` runs from when each is first needed.
  */
 WEFT_API int weft_comm_open_table(struct weft_engine *engine, struct weft_rank_table *table,
 				  int rank, const struct weft_comm_options *options,
