@@ -344,8 +344,13 @@ static int run_task(struct task *task)
 		conn_end(conn, conn->error, "");
 		return 1;
 	}
-	if (conn->state == CONN_CONNECTING)
-		return one_sided_take_turns(conn);
+	if (conn->state == CONN_CONNECTING) {
+		if (!conn->closed_here || conn->pending_sends)
+			return one_sided_take_turns(conn);
+		/* The sends that a graceful close was waiting for have been cancelled. */
+		end_here(conn);
+		return 1;
+	}
 	work += transmit_backlog(conn);
 	work += one_sided_take_turns(conn);
 	if (conn->driver->rdma)

@@ -155,11 +155,12 @@ static int post_holding(uint64_t handle, enum handle_kind kind, struct lane *lan
 
 int post_from_lane(struct lane *lane, uint64_t comm, struct request *request)
 {
-	int rc = admit(comm, HANDLE_COMM, lane, request, NULL);
-
-	if (rc == 0)
-		start(lane, request);
-	return rc;
+	request->endpoint = handle_on_lane(comm, HANDLE_COMM, lane);
+	if (!request->endpoint)
+		return handle_refuse(HANDLE_COMM);
+	request_publish(request, lane);
+	start(lane, request);
+	return 0;
 }
 
 static int post_to_inbox(uint64_t handle, enum handle_kind kind, struct lane *lane,

@@ -21,7 +21,8 @@ int post(struct caller *self, uint64_t handle, enum handle_kind kind, struct req
 
 /*
  * The same for a communicator, from work or a continuation on its lane, and ahead of whatever is in
- * the inbox. On failure the request is still the caller's.
+ * the inbox. The caller has checked the rank, and posts one request at a time, so it is never told
+ * to retry. On failure the request is still the caller's.
  */
 int post_from_lane(struct lane *lane, uint64_t comm, struct request *request);
 

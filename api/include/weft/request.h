@@ -58,8 +58,7 @@ enum weft_op_flags {
 	WEFT_OP_PRIVATE = 1 << 2,
 };
 
-/** A send's flag that says, as n from 0 to 255, what it holds. Probes report it; matching ignores
- * it. */
+/** A send's flag: n, from 0 to 255, says what it holds. Probes report it; matching ignores it. */
 #define WEFT_OP_LABEL(n) ((uint32_t)(n) << 24)
 
 /** Runs on the thread that drives the lane, never inside the call that posted the request. */
