@@ -89,8 +89,10 @@ HcclResult HcclInitComm(const char *rankTableM, uint32_t rank, const CommAttr *a
 	*comm = NULL;
 	if ((unsigned int)attr->mode > HCCL_MODE_SCHED_OS)
 		return refuse(HCCL_E_PARA, "%d is not a work mode", (int)attr->mode);
-	result = translate(weft_rank_table_parse(
-		rankTableM, strnlen(rankTableM, WEFT_RANK_TABLE_MAX + 1), &table));
+	result = runtime_may_lock();
+	if (result == HCCL_SUCCESS)
+		result = translate(weft_rank_table_parse(
+			rankTableM, strnlen(rankTableM, WEFT_RANK_TABLE_MAX + 1), &table));
 	if (result != HCCL_SUCCESS)
 		return result;
 	result = new_comm(table, rank, attr->mode, &made);
@@ -177,7 +179,8 @@ static HcclResult use_tag(struct comm *comm, int tag)
 	HcclResult result = HCCL_SUCCESS;
 	int group = NO_GROUP;
 
-	if (groups_should_ask(&comm->asked, tag)) {
+	/* Until it has started, an earlier answer may have come to nothing, or be on its way. */
+	if (groups_should_ask(&comm->asked, tag) || !comm->native) {
 		owner_pause(&comm->owner);
 		group = groups_ask(tag);
 		result = owner_resume(&comm->owner);

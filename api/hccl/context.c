@@ -120,6 +120,7 @@ static HcclResult fill_context(struct comm *comm, struct context *context, void 
 static HcclResult meet(struct comm *comm, struct context *context, struct card *cards)
 {
 	HcclResult gathered, result = stream_of(comm, &context->shown.stream);
+	bool takes_buffer = list_is_empty(&comm->windows);
 	struct window *window = NULL;
 	void *window_handle;
 
@@ -129,7 +130,13 @@ static HcclResult meet(struct comm *comm, struct context *context, struct card *
 	gathered = gather_cards(comm, window ? window->own : (struct card){ 0 }, cards);
 	if (result == HCCL_SUCCESS)
 		result = gathered;
-	return result == HCCL_SUCCESS ? fill_context(comm, context, window_handle, cards) : result;
+	if (result == HCCL_SUCCESS)
+		result = fill_context(comm, context, window_handle, cards);
+	/* Left in place, it would be older than a window that is registered for the next try. */
+	window = object_find(&comm->owner, window_handle, KIND_WINDOW);
+	if (result != HCCL_SUCCESS && takes_buffer && window)
+		object_free(&window->object);
+	return result;
 }
 
 static HcclResult make_context(struct comm *comm)

@@ -126,7 +126,7 @@ void *object_try_enter(const void *handle, enum kind kind)
 	return object;
 }
 
-HcclResult object_enter(const void *handle, enum kind kind, void *object_out)
+static HcclResult refuse_handle(const void *handle, enum kind kind)
 {
 	static const char *const names[] = {
 		[KIND_COMM] = "the communicator", [KIND_CONN] = "the connection",
@@ -134,16 +134,32 @@ HcclResult object_enter(const void *handle, enum kind kind, void *object_out)
 		[KIND_WINDOW] = "the window",	  [KIND_STREAM] = "the stream",
 		[KIND_NOTIFY] = "the notify",
 	};
-	void *object = object_try_enter(handle, kind);
 
-	memcpy(object_out, &object, sizeof(object));
-	if (object)
-		return HCCL_SUCCESS;
 	if (!handle)
 		return refuse_null(names[kind]);
 	return refuse(HCCL_E_NOT_FOUND,
 		      "%s %p is finished with, of another kind, or from before a fork", names[kind],
 		      handle);
+}
+
+HcclResult object_enter(const void *handle, enum kind kind, void *object_out)
+{
+	HcclResult result = runtime_may_lock();
+	void *object = result == HCCL_SUCCESS ? object_try_enter(handle, kind) : NULL;
+
+	memcpy(object_out, &object, sizeof(object));
+	return object || result != HCCL_SUCCESS ? result : refuse_handle(handle, kind);
+}
+
+HcclResult objects_check(void *const handles[], int count, enum kind kind)
+{
+	int good = 0;
+
+	pthread_mutex_lock(&table.lock);
+	while (good < count && (!handles[good] || look_up(handles[good], kind)))
+		good++;
+	pthread_mutex_unlock(&table.lock);
+	return good == count ? runtime_may_lock() : refuse_handle(handles[good], kind);
 }
 
 void owner_leave(struct owner *owner)

@@ -50,7 +50,9 @@ void owner_close(struct owner *owner);
 
 /* Finds an object, and enters its owner: takes a reference and the lock. Logs a failure. */
 HcclResult object_enter(const void *handle, enum kind kind, void *object_out);
-/* The same in silence. Returns the object or NULL. */
+/* Checks, as that would, all that are not NULL, and enters none. */
+HcclResult objects_check(void *const handles[], int count, enum kind kind);
+/* Enters after that check, in silence. Returns the object or NULL. */
 void *object_try_enter(const void *handle, enum kind kind);
 void owner_leave(struct owner *owner);
 

@@ -147,6 +147,9 @@ HcclResult HcclRegisterGlobalMemory(void *addr, u64 size)
 	HcclResult result;
 
 	BEGIN_CALL();
+	result = runtime_may_lock();
+	if (result != HCCL_SUCCESS)
+		return result;
 	pthread_mutex_lock(&global_lock);
 	result = registry_add(&global, addr, size);
 	pthread_mutex_unlock(&global_lock);
@@ -158,6 +161,9 @@ HcclResult HcclUnregisterGlobalMemory(void *addr)
 	HcclResult result;
 
 	BEGIN_CALL();
+	result = runtime_may_lock();
+	if (result != HCCL_SUCCESS)
+		return result;
 	pthread_mutex_lock(&global_lock);
 	result = registry_remove(&global, addr);
 	pthread_mutex_unlock(&global_lock);

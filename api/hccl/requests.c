@@ -1,5 +1,9 @@
 #include "api/hccl/requests.h"
 
+enum {
+	BATCH_MAX = 64
+};
+
 /* The two interfaces report a failed request with different codes. */
 struct dialect {
 	HcclResult in_status, returned;
@@ -38,73 +42,115 @@ HcclResult request_posted(struct request *request, int rc, HcclRequest *handle)
 	return result;
 }
 
-/* Returns 1 if it has succeeded, and is now freed; 0 if it is pending; or -1 if it has failed. */
-static int test_one(struct request *request, HcclStatus *status)
-{
-	struct weft_status outcome = { 0 };
-	int rc = request->native ? weft_test(&request->native, &outcome) : -1;
+/* The caller's arrays, and what has been listed in them so far. */
+struct listing {
+	struct dialect dialect;
+	HcclRequest *handles;
+	int count, *listed, *indices;
+	HcclStatus *statuses;
+	HcclResult result;
+};
 
-	if (rc == 0 || request->native)
-		return 0;
-	*status = request->status;
-	if (outcome.error)
-		owner_log_loss(request->object.owner, outcome.peer, rc);
-	if (rc > 0)
-		object_free(&request->object);
-	return rc > 0 ? 1 : -1;
+/* Neighbours in the array that have one owner. Either pointer is NULL where there is none. */
+struct batch {
+	int first, count;
+	struct request *requests[BATCH_MAX];
+	struct weft_request *natives[BATCH_MAX];
+};
+
+static void gather(struct batch *batch, const struct owner *owner, const struct listing *listing)
+{
+	for (; batch->count < BATCH_MAX && batch->first + batch->count < listing->count;
+	     batch->count++) {
+		HcclRequest handle = listing->handles[batch->first + batch->count];
+		struct request *request = handle ? object_find(owner, handle, KIND_REQUEST) : NULL;
+
+		if (handle && (!request || request->is_in_batch))
+			return;
+		if (request)
+			request->is_in_batch = true;
+		batch->requests[batch->count] = request;
+		batch->natives[batch->count] = request ? request->native : NULL;
+	}
 }
 
-static HcclResult check_handles(int count, const HcclRequest handles[])
+/* In one call, which polls the lane once however many are pending. */
+static void test_natives(struct batch *batch, struct owner *owner)
 {
-	HcclResult result = HCCL_SUCCESS;
+	struct weft_status outcomes[BATCH_MAX];
+	const struct weft_status *last_failure = NULL;
+	size_t places[BATCH_MAX];
+	int finished = weft_testsome((size_t)batch->count, batch->natives, places, outcomes);
 
-	for (int i = 0; i < count && result == HCCL_SUCCESS; i++) {
-		struct request *request = NULL;
-
-		if (handles[i])
-			result = object_enter(handles[i], KIND_REQUEST, &request);
-		if (request)
-			owner_leave(request->object.owner);
+	for (int i = 0; i < finished; i++) {
+		batch->requests[places[i]]->native = NULL;
+		batch->requests[places[i]]->has_failed = outcomes[i].error != 0;
+		if (outcomes[i].error)
+			last_failure = &outcomes[i];
 	}
-	return result;
+	if (last_failure)
+		owner_log_loss(owner, last_failure->peer, last_failure->error);
+}
+
+static void list_if_finished(struct listing *listing, struct request *request, int index)
+{
+	HcclStatus *status = &listing->statuses[*listing->listed];
+
+	request->is_in_batch = false;
+	if (request->native)
+		return;
+	*status = request->status;
+	listing->indices[(*listing->listed)++] = index;
+	if (request->has_failed) {
+		status->error = (int)listing->dialect.in_status;
+		listing->result = listing->dialect.returned;
+	} else {
+		object_free(&request->object);
+		listing->handles[index] = NULL;
+	}
+}
+
+/* Returns how many places it has dealt with. One that has gone since the check is skipped. */
+static int test_from(struct listing *listing, int first)
+{
+	HcclRequest handle = listing->handles[first];
+	struct object *entered = handle ? object_try_enter(handle, KIND_REQUEST) : NULL;
+	struct owner *owner;
+	struct batch batch;
+
+	if (!entered)
+		return 1;
+	owner = entered->owner;
+	batch.first = first;
+	batch.count = 0;
+	gather(&batch, owner, listing);
+	test_natives(&batch, owner);
+	for (int i = 0; i < batch.count; i++) {
+		if (batch.requests[i])
+			list_if_finished(listing, batch.requests[i], first + i);
+	}
+	owner_leave(owner);
+	return batch.count;
 }
 
 static HcclResult test_some(struct dialect dialect, int count, HcclRequest handles[], int *listed,
 			    int indices[], HcclStatus statuses[])
 {
-	HcclResult result;
+	struct listing listing = {
+		dialect, handles, count, listed, indices, statuses, HCCL_SUCCESS
+	};
 
 	if (!handles || !listed || !indices || !statuses)
 		return refuse_null("an array, or compCount,");
 	*listed = 0;
 	if (count < 0)
 		return refuse(HCCL_E_PARA, "the count is %d", count);
-	result = check_handles(count, handles);
-	if (result != HCCL_SUCCESS)
-		return result;
-
-	for (int i = 0; i < count; i++) {
-		/* One that has gone since the check is refused by the next call. */
-		struct request *request =
-			handles[i] ? object_try_enter(handles[i], KIND_REQUEST) : NULL;
-		struct owner *owner;
-		int state;
-
-		if (!request)
-			continue;
-		owner = request->object.owner;
-		state = test_one(request, &statuses[*listed]);
-		owner_leave(owner);
-		if (state > 0)
-			handles[i] = NULL;
-		if (state < 0) {
-			statuses[*listed].error = (int)dialect.in_status;
-			result = dialect.returned;
-		}
-		if (state)
-			indices[(*listed)++] = i;
-	}
-	return result;
+	listing.result = objects_check(handles, count, KIND_REQUEST);
+	if (listing.result != HCCL_SUCCESS)
+		return listing.result;
+	for (int next = 0; next < count;)
+		next += test_from(&listing, next);
+	return listing.result;
 }
 
 int HcclTestSome(int count, HcclRequest requestArray[], int *compCount, int compIndices[],

@@ -6,8 +6,10 @@
 
 struct request {
 	struct object object;
-	struct weft_request *native; /* NULL once it has failed */
+	struct weft_request *native; /* NULL once it has finished */
 	HcclStatus status;	     /* all known when it is posted, but for the error */
+	bool has_failed;
+	bool is_in_batch; /* guards against an array that has it twice */
 };
 
 /* Needs the owner's lock. Returns NULL without memory. */

@@ -71,6 +71,13 @@ void log_call(enum weft_log_level level, const char *format, ...)
 	weft_log(level, "%s: %s", current_call, line);
 }
 
+HcclResult runtime_may_lock(void)
+{
+	return weft_lane_current() < 0
+		       ? HCCL_SUCCESS
+		       : refuse(HCCL_E_NOT_SUPPORT, "called from a callback or poller of weft's");
+}
+
 bool is_absence(int rc)
 {
 	return rc == -ECONNREFUSED || rc == -EHOSTDOWN || rc == -EHOSTUNREACH ||

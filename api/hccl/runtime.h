@@ -27,6 +27,9 @@ void log_call(enum weft_log_level level, const char *format, ...) PRINTF_LIKE(2,
 #define refuse_null(name) refuse(HCCL_E_PTR, "%s is NULL", name)
 #define refuse_memory() refuse(HCCL_E_MEMORY, "no memory")
 
+/* Refuses weft's callbacks and pollers: whoever has a lock here may be waiting for their lane. */
+HcclResult runtime_may_lock(void);
+
 /* Translates the result of a call into weft, and logs weft_last_error() if it failed. */
 HcclResult translate(int rc);
 /* The same for a wait for ranks to do their part, to which one that was never there is late. */

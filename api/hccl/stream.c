@@ -20,24 +20,32 @@ static void release_stream(struct object *object)
 
 	if (stream->native)
 		weft_stream_destroy(stream->native);
-	comm_of(object)->stream = NULL;
+	if (comm_of(object)->stream == stream)
+		comm_of(object)->stream = NULL;
+}
+
+static HcclResult new_stream(struct comm *comm, struct stream **made)
+{
+	struct stream *stream =
+		object_new(&comm->owner, KIND_STREAM, sizeof(*stream), release_stream);
+	HcclResult result;
+
+	if (!stream)
+		return refuse_memory();
+	result = translate(weft_stream_create(comm->native, NULL, &stream->native));
+	if (result == HCCL_SUCCESS)
+		*made = stream;
+	else
+		object_free(&stream->object);
+	return result;
 }
 
 HcclResult stream_of(struct comm *comm, rtStream_t *handle)
 {
-	HcclResult result = HCCL_SUCCESS;
+	HcclResult result = comm->stream ? HCCL_SUCCESS : new_stream(comm, &comm->stream);
 
-	if (!comm->stream) {
-		comm->stream = object_new(&comm->owner, KIND_STREAM, sizeof(struct stream),
-					  release_stream);
-		if (!comm->stream)
-			return refuse_memory();
-		result = translate(weft_stream_create(comm->native, NULL, &comm->stream->native));
-	}
 	if (result == HCCL_SUCCESS)
 		*handle = comm->stream->object.handle;
-	else
-		object_free(&comm->stream->object);
 	return result;
 }
 
@@ -186,7 +194,7 @@ HcclResult HcclWeftStreamWait(rtStream_t stream, void *notify, int rank)
 	return queue_notify(stream, notify, rank, weft_stream_wait_notify);
 }
 
-/* The calls below wait after leaving. weft's own handles are checked, so a close ends them. */
+/* These two wait after leaving. weft's own handles are checked, so a close ends them. */
 
 HcclResult HcclWeftStreamSynchronize(rtStream_t stream, int timeoutMs)
 {
@@ -203,38 +211,56 @@ HcclResult HcclWeftStreamSynchronize(rtStream_t stream, int timeoutMs)
 	return translate(weft_stream_synchronize(native, timeoutMs));
 }
 
-static HcclResult read_notify(void *handle, struct weft_comm **comm, uint64_t *number)
+HcclResult HcclWeftNotifyWait(void *notify, int rank, int timeoutMs)
 {
-	struct notify *notify;
-	HcclResult result = object_enter(handle, KIND_NOTIFY, &notify);
+	struct weft_comm *native;
+	struct notify *found;
+	uint64_t number;
+	HcclResult result;
+
+	BEGIN_CALL();
+	result = object_enter(notify, KIND_NOTIFY, &found);
+	if (result != HCCL_SUCCESS)
+		return result;
+	native = comm_of(&found->object)->native;
+	number = found->number;
+	owner_leave(found->object.owner);
+	return translate(weft_notify_wait(native, rank, number, timeoutMs));
+}
+
+/* On a stream of its own, which a close cancels. It would wait for a plain send. */
+static HcclResult record_and_wait(struct comm *comm, int rank, uint64_t number)
+{
+	struct weft_stream *native;
+	struct stream *stream;
+	HcclResult resumed, result = new_stream(comm, &stream);
+	int rc;
 
 	if (result != HCCL_SUCCESS)
 		return result;
-	*comm = comm_of(&notify->object)->native;
-	*number = notify->number;
-	owner_leave(notify->object.owner);
-	return HCCL_SUCCESS;
+	native = stream->native;
+	owner_pause(&comm->owner);
+	rc = weft_stream_record(native, rank, number);
+	result = translate(rc < 0 ? rc : weft_stream_synchronize(native, WEFT_FOREVER));
+	resumed = owner_resume(&comm->owner);
+	if (resumed != HCCL_SUCCESS)
+		return resumed;
+	object_free(&stream->object);
+	return result;
 }
 
 HcclResult HcclWeftNotifyRecord(void *notify, int rank)
 {
-	struct weft_comm *comm;
-	uint64_t number;
+	struct notify *found;
+	struct comm *comm;
 	HcclResult result;
 
 	BEGIN_CALL();
-	result = read_notify(notify, &comm, &number);
-	return result == HCCL_SUCCESS ? translate(weft_notify_record(comm, rank, number)) : result;
-}
-
-HcclResult HcclWeftNotifyWait(void *notify, int rank, int timeoutMs)
-{
-	struct weft_comm *comm;
-	uint64_t number;
-	HcclResult result;
-
-	BEGIN_CALL();
-	result = read_notify(notify, &comm, &number);
-	return result == HCCL_SUCCESS ? translate(weft_notify_wait(comm, rank, number, timeoutMs))
-				      : result;
+	result = object_enter(notify, KIND_NOTIFY, &found);
+	if (result != HCCL_SUCCESS)
+		return result;
+	comm = comm_of(&found->object);
+	result = record_and_wait(comm, rank, found->number);
+	owner_leave(&comm->owner);
+	return result;
 }

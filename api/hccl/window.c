@@ -187,18 +187,21 @@ static HcclResult finish_trade(struct trade *trade, int64_t deadline)
 	return translate_meeting(rc);
 }
 
-/* Runs without the lock. Returns the first failure. */
-static HcclResult run_trades(struct weft_comm *comm, struct card own, struct trade *trades,
-			     int count)
+/*
+ * Posts under the lock, so that the sends and the receives of two threads' calls are in one order.
+ * Then pauses the communicator, for the caller to resume. Returns the first failure.
+ */
+static HcclResult run_trades(struct comm *comm, struct card own, struct trade *trades, int count)
 {
 	int64_t deadline = runtime_start_deadline();
 	HcclResult result = HCCL_SUCCESS;
 	int started = 0;
 
 	while (started < count && result == HCCL_SUCCESS) {
-		result = translate(start_trade(comm, &own, &trades[started]));
+		result = translate(start_trade(comm->native, &own, &trades[started]));
 		started += result == HCCL_SUCCESS;
 	}
+	owner_pause(&comm->owner);
 	for (int i = 0; i < count; i++) {
 		HcclResult outcome = i < started ? finish_trade(&trades[i], deadline) : result;
 
@@ -219,16 +222,12 @@ static HcclResult find_window(const struct comm *comm, void *handle, struct wind
 
 static HcclResult exchange(struct comm *comm, void *handle, struct trade *trades, int count)
 {
-	struct weft_comm *native = comm->native;
 	struct window *window;
-	struct card own;
 	HcclResult traded, result = find_window(comm, handle, &window);
 
 	if (result != HCCL_SUCCESS)
 		return result;
-	own = window->own;
-	owner_pause(&comm->owner);
-	traded = run_trades(native, own, trades, count);
+	traded = run_trades(comm, window->own, trades, count);
 	result = owner_resume(&comm->owner);
 	if (result == HCCL_SUCCESS)
 		result = find_window(comm, handle, &window);

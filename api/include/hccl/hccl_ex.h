@@ -11,7 +11,8 @@
  *   HCCL_E_NOT_SUPPORT  a data type that has no name in hccl_types.h, or is RESERVED
  *   HCCL_E_MEMORY       no memory
  *
- * Threads. Any thread may call any function at any time. Transfers advance in the background.
+ * Threads. Any thread may call any function at any time, except from a callback or poller of
+ * weft's own interface: that gives HCCL_E_NOT_SUPPORT. Transfers advance in the background.
  *
  * Messages. Counts are in elements, and a buffer of none may be NULL. Order holds for each peer and
  * tag, or each connection. A send completes only once a receive has taken it. A buffer belongs to
@@ -32,7 +33,8 @@ extern "C" {
 
 /**
  * Listen at this rank's address, and return without waiting for the others. Two ranks connect when
- * either first names the other, provided that their tables agree.
+ * either first names the other, provided that their tables agree. A rank that does not listen
+ * within `engine.start_timeout` of that counts as gone.
  *
  * @param rankTableM The table's JSON text, not a path.
  *

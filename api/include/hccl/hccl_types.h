@@ -80,8 +80,7 @@ typedef struct HcclStatusDef {
 } HcclStatus;
 
 typedef enum {
-	HCCL_ADDR_TYPE_ROCE =
-		0, /**< an IPv4 address and a port, whatever driver carries the data */
+	HCCL_ADDR_TYPE_ROCE = 0, /**< an IPv4 address and a port, over any driver */
 	HCCL_ADDR_TYPE_NUM = 1
 } HcclAddrType;
 
