@@ -300,7 +300,7 @@ static void unknown_keys_get_a_suggestion(void **state)
 		{ "engine_poll", "did you mean engine.poll?" },
 		{ "poll", "no section; did you mean engine.poll?" },
 		{ "tcp.window", "[tcp] has interfaces, port_range, advertise, links" },
-		{ "", "the sections are [engine], [shm], [tcp], [verbs]" },
+		{ "", "the sections are [engine], [job], [shm], [tcp], [verbs]" },
 	};
 	struct settings settings = default_settings();
 	char value[8];

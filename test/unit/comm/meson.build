@@ -11,6 +11,13 @@ foreach name : ['combine', 'plans']
   )
 endforeach
 
+# One with a decimal comma, whichever locales the machine has installed.
+german_locale = custom_target('german-locale',
+  output: 'de_DE.ISO-8859-1',
+  command: [find_program('localedef'), '-i', 'de_DE', '-f', 'ISO-8859-1', './@OUTPUT@'],
+  build_by_default: true,
+)
+
 foreach name : ['rank_table_errors', 'rank_table_forms', 'rank_table_random']
   test(name,
     executable(name, name + '.c', 'rank_table_support.c',
@@ -19,7 +26,8 @@ foreach name : ['rank_table_errors', 'rank_table_forms', 'rank_table_random']
       dependencies: [weft_internals, cmocka],
     ),
     protocol: 'tap',
-    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
+    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'LOCPATH': meson.current_build_dir()},
+    depends: german_locale,
     suite: 'unit',
     timeout: 120,
   )

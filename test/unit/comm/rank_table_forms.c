@@ -69,10 +69,9 @@ static void numbers_may_be_spelled_in_many_ways(void **state)
 
 static void a_decimal_comma_in_the_locale_changes_nothing(void **state)
 {
-	locale_t german = newlocale(LC_ALL_MASK, "de_DE.UTF-8", (locale_t)0);
+	locale_t german = newlocale(LC_ALL_MASK, "de_DE.ISO-8859-1", (locale_t)0);
 
-	if (!german)
-		skip();
+	assert_non_null(german);
 	uselocale(german);
 	assert_addresses("{'status':'completed','version':1.1,'collective_id':'','node_list':"
 			 "[{'node_addr':'127.0.0.1','ranks':[{'rank_id':0.0}]}]}",
