@@ -225,7 +225,7 @@ CASE(posts_check_their_buffers_and_options, .ranks = 1)
 	check_posts_refused(good, &options, &request, -EBADF);
 
 	options = defaults;
-	options.flags = 1U << 30;
+	options.flags = 1U << 20;
 	check_posts_refused(good, &options, &request, -EOPNOTSUPP);
 	options = notify_with(1);
 	check_posts_refused(good, &options, &request, -EINVAL);

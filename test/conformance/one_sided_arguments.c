@@ -117,7 +117,7 @@ CASE(one_sided_posts_check_their_options, .ranks = 1)
 	options.cq = handles.of[HANDLE_ENGINE];
 	check_options_refused(&options, -EBADF);
 	options = defaults;
-	options.flags = 1U << 30;
+	options.flags = 1U << 20;
 	check_options_refused(&options, -EOPNOTSUPP);
 	options = defaults;
 	options.memory = WEFT_MEMORY_CUDA;

@@ -72,6 +72,14 @@ static int allocate_with(const void *options)
 	return rc < 0 ? rc : weft_mem_free(memory);
 }
 
+static int stream_with(const void *options)
+{
+	struct weft_stream *stream;
+	int rc = weft_stream_create(handles.of[HANDLE_COMM], options, &stream);
+
+	return rc < 0 ? rc : weft_stream_destroy(stream);
+}
+
 static const struct {
 	int (*call)(const void *options);
 	size_t size, older_size;
@@ -86,6 +94,7 @@ static const struct {
 	{ register_with, sizeof(struct weft_region_options),
 	  offsetof(struct weft_region_options, memory) },
 	{ allocate_with, sizeof(struct weft_mem_options), offsetof(struct weft_mem_options, lane) },
+	{ stream_with, sizeof(struct weft_stream_options), sizeof(size_t) },
 };
 
 /* A zeroed struct that says it has `size` bytes, followed by bytes that no option could hold. */
@@ -150,6 +159,11 @@ static int describe_allocation(void *info)
 	return weft_mem_info(allocation, info);
 }
 
+static int describe_table(void *info)
+{
+	return weft_rank_table_describe(handles.of[HANDLE_RANK_TABLE], info);
+}
+
 CASE(info_is_written_only_as_far_as_its_size, .ranks = 1)
 {
 	static const struct {
@@ -168,6 +182,8 @@ CASE(info_is_written_only_as_far_as_its_size, .ranks = 1)
 		  offsetof(struct weft_peer_info, direct_copy_bytes) },
 		{ describe_allocation, sizeof(struct weft_allocation_info),
 		  offsetof(struct weft_allocation_info, page_size) },
+		{ describe_table, sizeof(struct weft_rank_table_info),
+		  offsetof(struct weft_rank_table_info, name) },
 	};
 
 	handles = open_handles();

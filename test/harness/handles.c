@@ -8,6 +8,7 @@
 #include "test/harness/trial.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* NULL is both a bad handle and a bad argument, so either code will do for it. */
 #define CHECK_REFUSES(call) \
@@ -36,6 +37,17 @@ static void never_called(void *arg)
 	fail_at(__FILE__, __LINE__, "a refused lane call ran");
 }
 
+static struct weft_rank_table *lone_rank_table(void)
+{
+	const char *json =
+		"{\"version\": \"1.1\", \"status\": \"completed\", \"collective_id\": \"x\","
+		"\"node_list\": [{\"node_addr\": \"127.0.0.1\", \"ranks\": [{\"rank_id\": 0}]}]}";
+	struct weft_rank_table *table;
+
+	CHECK_OK(weft_rank_table_parse(json, strlen(json), &table));
+	return table;
+}
+
 struct handles open_handles(void)
 {
 	struct weft_engine *engine = open_engine(NULL);
@@ -45,6 +57,7 @@ struct handles open_handles(void)
 	struct weft_request *request;
 	struct weft_poller *poller;
 	struct weft_window *window;
+	struct weft_stream *stream;
 	struct weft_grant *grant;
 	struct weft_comm *comm;
 	char address[WEFT_ADDRESS_MAX];
@@ -58,6 +71,7 @@ struct handles open_handles(void)
 	CHECK_OK(weft_poller_add(engine, 0, poll_nothing, NULL, &poller));
 	CHECK_OK(weft_comm_grant(comm, 0, region, &page, 1, ALL_RIGHTS, &grant));
 	CHECK_OK(weft_window_open(comm, &byte, 1, ALL_RIGHTS, NULL, &window));
+	CHECK_OK(weft_stream_create(comm, NULL, &stream));
 	partners = (struct handles){ {
 		[HANDLE_ENGINE] = engine,
 		[HANDLE_LISTENER] = listener,
@@ -70,6 +84,8 @@ struct handles open_handles(void)
 		[HANDLE_REGION] = region,
 		[HANDLE_GRANT] = grant,
 		[HANDLE_WINDOW] = window,
+		[HANDLE_STREAM] = stream,
+		[HANDLE_RANK_TABLE] = lone_rank_table(),
 		[HANDLE_CONFIG] = make_config(NULL),
 	} };
 	return partners;
@@ -81,6 +97,8 @@ void close_handles(const struct handles *handles)
 	struct weft_message *message = handles->of[HANDLE_MESSAGE];
 
 	CHECK_OK(weft_config_free(handles->of[HANDLE_CONFIG]));
+	CHECK_OK(weft_rank_table_free(handles->of[HANDLE_RANK_TABLE]));
+	CHECK_OK(weft_stream_destroy(handles->of[HANDLE_STREAM]));
 	CHECK_OK(weft_window_close(handles->of[HANDLE_WINDOW]));
 	CHECK_OK(weft_grant_revoke(handles->of[HANDLE_GRANT]));
 	CHECK_OK(weft_region_deregister(handles->of[HANDLE_REGION]));
@@ -123,6 +141,7 @@ static void refuse_engine(void *handle)
 	CHECK_REFUSES(weft_comm_open(handle, NULL, &comm));
 	CHECK_REFUSES(weft_comm_open_allgather(handle, 0, 1, NULL, NULL, NULL, &comm));
 	CHECK_REFUSES(weft_comm_open_list(handle, 0, 1, &address, NULL, &comm));
+	CHECK_REFUSES(weft_comm_open_table(handle, partners.of[HANDLE_RANK_TABLE], 0, NULL, &comm));
 	CHECK_REFUSES(weft_region_register(handle, &byte, 1, ALL_RIGHTS, NULL, &region));
 	CHECK_REFUSES(weft_mem_alloc(handle, 1, NULL, &memory));
 	CHECK_REFUSES(weft_engine_close(handle));
@@ -224,6 +243,7 @@ static void refuse_comm(void *handle)
 	struct weft_peer_info info = WEFT_PEER_INFO_INIT;
 	struct weft_request *request;
 	struct weft_message *message;
+	struct weft_stream *stream;
 
 	CHECK_REFUSES(weft_comm_rank(handle));
 	CHECK_REFUSES(weft_comm_size(handle));
@@ -238,6 +258,9 @@ static void refuse_comm(void *handle)
 	CHECK_REFUSES(weft_iprobe(handle, 0, 0, NULL));
 	CHECK_REFUSES(weft_improbe(handle, 0, 0, &message, NULL));
 	CHECK_REFUSES(weft_mprobe(handle, 0, 0, &message, NULL));
+	CHECK_REFUSES(weft_stream_create(handle, NULL, &stream));
+	CHECK_REFUSES(weft_notify_record(handle, 0, 0));
+	CHECK_REFUSES(weft_notify_wait(handle, 0, 0, 0));
 	refuse_one_sided_comm(handle);
 	refuse_collectives(handle);
 	CHECK_REFUSES(weft_comm_close(handle, WEFT_CLOSE_FORCE));
@@ -315,6 +338,28 @@ static void refuse_window(void *handle)
 	CHECK_REFUSES(weft_window_close(handle));
 }
 
+static void refuse_stream(void *handle)
+{
+	CHECK_REFUSES(weft_stream_put(handle, &byte, 1, 0, &no_key, 0));
+	CHECK_REFUSES(weft_stream_get(handle, &byte, 1, 0, &no_key, 0));
+	CHECK_REFUSES(weft_stream_record(handle, 0, 0));
+	CHECK_REFUSES(weft_stream_wait_notify(handle, 0, 0));
+	CHECK_REFUSES(weft_stream_synchronize(handle, 0));
+	CHECK_REFUSES(weft_stream_destroy(handle));
+}
+
+static void refuse_rank_table(void *handle)
+{
+	struct weft_rank_table_info info = WEFT_RANK_TABLE_INFO_INIT;
+	char address[WEFT_ADDRESS_MAX];
+	struct weft_comm *comm;
+
+	CHECK_REFUSES(weft_rank_table_describe(handle, &info));
+	CHECK_REFUSES(weft_rank_table_address(handle, 0, address, sizeof(address)));
+	CHECK_REFUSES(weft_comm_open_table(partners.of[HANDLE_ENGINE], handle, 0, NULL, &comm));
+	CHECK_REFUSES(weft_rank_table_free(handle));
+}
+
 static void refuse_config(void *handle)
 {
 	struct weft_engine *engine;
@@ -332,12 +377,20 @@ static void refuse_config(void *handle)
 void check_refused(enum handle_kind kind, void *handle)
 {
 	static void (*const refuse[HANDLE_KINDS])(void *handle) = {
-		[HANDLE_ENGINE] = refuse_engine,   [HANDLE_LISTENER] = refuse_listener,
-		[HANDLE_CONN] = refuse_conn,	   [HANDLE_COMM] = refuse_comm,
-		[HANDLE_CQ] = refuse_cq,	   [HANDLE_POLLER] = refuse_poller,
-		[HANDLE_REQUEST] = refuse_request, [HANDLE_MESSAGE] = refuse_message,
-		[HANDLE_REGION] = refuse_region,   [HANDLE_GRANT] = refuse_grant,
-		[HANDLE_WINDOW] = refuse_window,   [HANDLE_CONFIG] = refuse_config,
+		[HANDLE_ENGINE] = refuse_engine,
+		[HANDLE_LISTENER] = refuse_listener,
+		[HANDLE_CONN] = refuse_conn,
+		[HANDLE_COMM] = refuse_comm,
+		[HANDLE_CQ] = refuse_cq,
+		[HANDLE_POLLER] = refuse_poller,
+		[HANDLE_REQUEST] = refuse_request,
+		[HANDLE_MESSAGE] = refuse_message,
+		[HANDLE_REGION] = refuse_region,
+		[HANDLE_GRANT] = refuse_grant,
+		[HANDLE_WINDOW] = refuse_window,
+		[HANDLE_STREAM] = refuse_stream,
+		[HANDLE_RANK_TABLE] = refuse_rank_table,
+		[HANDLE_CONFIG] = refuse_config,
 	};
 
 	note("handle %p", handle);
