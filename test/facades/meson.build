@@ -1,2 +1,3 @@
+subdir('hccl')
 subdir('nccl')
 subdir('realm')
