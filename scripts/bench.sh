@@ -31,6 +31,7 @@ build_benchmarks() {
 	cc -O2 -o "$out/idle" $sources/idle.c "${weft[@]}"
 	weft=("$sources"/{pair,on_weft}.c "${weft[@]}")
 	cc -O2 -o "$out/crowd" $sources/crowd.c "${weft[@]}"
+	cc -O2 -o "$out/kv_transfer" $sources/kv_transfer.c "${weft[@]}" -lhccd
 	ucx=("$sources/pair.c" "${ucx[@]}")
 	build_workload "$out/peer_weft" $sources/{workloads,messages,peer_weft}.c "${weft[@]}"
 	build_workload "$out/peer_ucp" $sources/{workloads,messages,peer_ucp}.c "${ucx[@]}"
@@ -159,6 +160,12 @@ compare_nccl() {
 		compare "$1" $((20 * $2)) "the NCCL plugin" "${nccl_comparison[@]}"
 }
 
+# compare_hccl DRIVER ROUNDS
+compare_hccl() {
+	compare "$@" "a KV cache through HCCL's interface" \
+		--target "weft:kv_pages/best_raw >= 0.9" "weft=./kv_transfer"
+}
+
 # aim_at_verbs ROUNDS "PORT,PORT" GID_INDEX
 # Sets `over_verbs` to a command that compares, and `title` to where. Without ports that is the
 # guest. One boot serves all rounds, so that the contenders take turns.
@@ -278,7 +285,8 @@ check_rounds() {
 }
 
 run_bench() {
-	local driver drivers=(shm tcp dpdk) part parts=(two_sided one_sided collectives nccl) rounds=5
+	local driver drivers=(shm tcp dpdk) part rounds=5
+	local parts=(two_sided one_sided collectives nccl hccl)
 	if [[ ${1:-} == verbs ]]; then
 		bench_verbs "${@:2}"
 		return
@@ -286,7 +294,7 @@ run_bench() {
 	while [[ $# -gt 0 ]]; do
 		case $1 in
 		shm | tcp | dpdk) drivers=("$1") ;;
-		one-sided | two-sided | collectives | nccl) parts=("${1/-/_}") ;;
+		one-sided | two-sided | collectives | nccl | hccl) parts=("${1/-/_}") ;;
 		--rounds=*) rounds=${1#*=} ;;
 		--rounds) rounds=${2:-} && [[ $# -gt 1 ]] && shift ;;
 		*) bad_usage "bench: unknown argument '$1'" ;;

@@ -2,6 +2,7 @@ examples = [
   executable('raw', 'raw.c', dependencies: weft),
   executable('comm', 'comm.c', dependencies: weft),
   executable('paged', 'paged.c', dependencies: weft),
+  executable('kv_cache', 'kv_cache.c', dependencies: hccd),
 ]
 
 if add_languages('cpp', required: get_option('tests'), native: false)

@@ -1,4 +1,5 @@
 // The public headers compile and link as C++, and each _INIT macro gives a size and then zeros.
+#include <hccl/hccl_weft.h>
 #include <weft/weft.h>
 
 #include <cerrno>

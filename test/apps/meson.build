@@ -1,6 +1,10 @@
 python = find_program('python3')
 
 relay = executable('relay', 'relay.c', dependencies: weft)
+hccl_by_dlsym = executable('hccl_by_dlsym', 'hccl_by_dlsym.cpp',
+  include_directories: public_include,
+  dependencies: cc.find_library('dl', required: false),
+)
 
 test('testpmd_parts',
   executable('test_testpmd_parts', 'test_testpmd_parts.c', testpmd_plain_sources,
@@ -42,7 +46,7 @@ foreach name : [
   test(name, python,
     args: files('test_' + name + '.py'),
     env: apps_environment,
-    depends: [testpmd, relay, examples],
+    depends: [testpmd, relay, hccl_by_dlsym, examples],
     protocol: 'tap',
     suite: 'apps',
     timeout: 240,

@@ -21,6 +21,16 @@ def paged(driver):
     ]
 
 
+@case(DRIVERS)
+def kv_cache(driver):
+    holder, address = reserve_port()
+    with holder:
+        process = Process(EXAMPLES / "kv_cache", address.split(":")[1], WEFT_ENGINE_DRIVERS=driver)
+        death, ending = process.finish().stdout.splitlines()
+    assert 8192 <= int(death.removeprefix("the client died after ").split()[0]) < 9000
+    assert ending == "the next sent the rest, and all 16384 pages are right"
+
+
 @case()
 def comm_alone():
     assert Process(EXAMPLES / "comm").finish().stdout == "sum 1 came back from rank 0\n"

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 
-from harness import BUILD_ROOT, SCRATCH, SOURCE_ROOT, Process, case, main
+from harness import BUILD_ROOT, SCRATCH, SOURCE_ROOT, Process, case, main, reserve_port
 
 DESTINATION = SCRATCH / "destination"
 
@@ -20,9 +20,9 @@ def installed(name):
     return path
 
 
-def build_with_pkg_config(*sources):
+def build_with_pkg_config(*sources, package="weft"):
     search = {"PKG_CONFIG_PATH": installed("weft.pc").parent, "PKG_CONFIG_SYSROOT_DIR": DESTINATION}
-    flags = Process("pkg-config", "--cflags", "--libs", "weft", **search).finish().stdout.split()
+    flags = Process("pkg-config", "--cflags", "--libs", package, **search).finish().stdout.split()
     if os.environ["TEST_SANITIZE"] != "none":
         flags.append(f"-fsanitize={os.environ['TEST_SANITIZE']}")
     program = SCRATCH / "program"
@@ -56,7 +56,7 @@ def outside_program_uses_regions_and_engine_memory():
 @case([("cc", "c"), ("c++", "c++")])
 def every_header_is_installed_and_stands_alone(compiler_and_language):
     compiler, language = compiler_and_language
-    headers = [installed(path.name) for path in (SOURCE_ROOT / "api/include/weft").iterdir()]
+    headers = [installed(path.name) for path in SOURCE_ROOT.glob("api/include/*/*.h")]
     flags = ["-fsyntax-only", "-Wall", "-Werror", "-I", installed("weft.h").parents[1]]
     assert Process(compiler, *flags, "-x", language, *headers).finish().stderr == ""
 
@@ -94,6 +94,33 @@ def realm_plugin_finds_libweft_and_needs_no_mpi():
     assert "libmpi" not in needed and "libpmix" not in needed
     exported = Process("nm", "--dynamic", "--defined-only", "--just-symbols", plugin).finish()
     assert exported.stdout.split() == ["realm_ucp_bootstrap_plugin_init"]
+
+
+@case()
+def hccl_program_builds_with_pkg_config():
+    program = build_with_pkg_config("apps/examples/kv_cache.c", package="weft-hccl")
+    assert run_installed(program).finish(2).stderr == "usage: kv_cache PORT\n"
+
+
+@case()
+def cpp_caller_resolves_the_installed_hccl_with_dlsym():
+    holder, address = reserve_port()
+    with holder:
+        caller = BUILD_ROOT / "test/apps/hccl_by_dlsym"
+        process = Process(caller, address.split(":")[1], installed("libhccd.so")).finish()
+    assert process.stdout == "sent\nreceived\n"
+
+
+@case()
+def hccl_exports_its_34_functions_and_their_companions():
+    def declared_in(header):
+        text = installed(header).read_text()
+        return set(re.findall(r"^(?:HcclResult|int) (Hccl\w+)\(", text, re.MULTILINE))
+
+    library = installed("libhccd.so")
+    exported = Process("nm", "--dynamic", "--defined-only", "--just-symbols", library).finish()
+    assert len(declared_in("hccl_ex.h")) == 34
+    assert set(exported.stdout.split()) == declared_in("hccl_ex.h") | declared_in("hccl_weft.h")
 
 
 @case()

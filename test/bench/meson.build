@@ -14,6 +14,7 @@ executable('rma_weft', 'one_sided.c', 'measure.c', 'pair.c', 'on_weft.c', 'peer_
   'rma_weft.c', dependencies: weft)
 executable('sum_weft', 'all_reduce.c', bench_messages, 'on_weft.c', 'peer_weft.c',
   dependencies: weft)
+executable('kv_transfer', 'kv_transfer.c', 'on_weft.c', 'pair.c', dependencies: [weft, hccd])
 executable('crowd', 'crowd.c', 'on_weft.c', 'pair.c', dependencies: weft)
 executable('idle', 'idle.c', dependencies: weft)
 if dpdk.found()
