@@ -57,9 +57,12 @@ struct extent {
 static void begin(struct draft *draft, struct weft_comm *comm, enum kind kind, const void *input,
 		  void *output, size_t length)
 {
-	*draft = (struct draft){ .comm = comm,
-				 .kind = kind,
-				 .call = { &algorithms[kind], input, output, length } };
+	/* Field by field: GCC clears the whole with a string instruction, which is slow to start. */
+	draft->comm = comm;
+	draft->member = (struct membership){ 0 };
+	draft->kind = kind;
+	draft->call = (struct collective_call){ &algorithms[kind], input, output, length };
+	draft->largest = draft->digest = 0;
 	draft->rc = query_membership(to_handle(comm), &draft->member);
 }
 

@@ -55,17 +55,26 @@ static COLD void *grow(struct plan *plan, void *array, size_t *capacity, size_t 
 	return grown;
 }
 
-static ALWAYS_INLINE void add_step(struct plan *plan, struct step step)
+/* Returns NULL if the plan is void. Filled in place, since copying a fresh struct stalls the CPU. */
+static ALWAYS_INLINE struct step *add_step(struct plan *plan, enum step_kind kind)
 {
 	if (unlikely(plan->step_count == plan->step_capacity))
-		plan->steps = grow(plan, plan->steps, &plan->step_capacity, sizeof(step));
-	if (likely(!plan->lacks_memory))
-		plan->steps[plan->step_count++] = step;
+		plan->steps = grow(plan, plan->steps, &plan->step_capacity, sizeof(*plan->steps));
+	if (unlikely(plan->lacks_memory))
+		return NULL;
+	plan->steps[plan->step_count].kind = kind;
+	return &plan->steps[plan->step_count++];
 }
 
 void plan_message(struct plan *plan, enum step_kind kind, int peer)
 {
-	add_step(plan, (struct step){ .kind = kind, .peer = peer, .first_span = plan->span_count });
+	struct step *step = add_step(plan, kind);
+
+	if (likely(step)) {
+		step->peer = peer;
+		step->first_span = plan->span_count;
+		step->span_count = 0;
+	}
 }
 
 void plan_span(struct plan *plan, const void *base, uint64_t length)
@@ -103,41 +112,37 @@ void plan_receive(struct plan *plan, int peer, void *base, uint64_t length)
 
 void plan_wait(struct plan *plan)
 {
-	add_step(plan, (struct step){ .kind = STEP_WAIT });
+	add_step(plan, STEP_WAIT);
 }
 
-static bool continues(const struct step *last, const struct step *next)
+static void add_local(struct plan *plan, enum step_kind kind, char *to, const char *first,
+		      const char *second, uint64_t length)
 {
-	return last->kind == next->kind && last->to + last->length == next->to &&
-	       last->first + last->length == next->first &&
-	       last->second + last->length == next->second;
-}
+	struct step *step = plan->step_count ? &plan->steps[plan->step_count - 1] : NULL;
 
-static ALWAYS_INLINE void add_local(struct plan *plan, struct step step)
-{
-	if (plan->step_count && continues(&plan->steps[plan->step_count - 1], &step))
-		plan->steps[plan->step_count - 1].length += step.length;
-	else
-		add_step(plan, step);
+	if (step && step->kind == kind && step->to + step->length == to &&
+	    step->first + step->length == first && step->second + step->length == second) {
+		step->length += length;
+		return;
+	}
+	step = add_step(plan, kind);
+	if (likely(step)) {
+		step->to = to;
+		step->first = first;
+		step->second = second;
+		step->length = length;
+	}
 }
 
 void plan_copy(struct plan *plan, void *to, const void *from, uint64_t length)
 {
 	if (length && to != from)
-		add_local(plan, (struct step){ .kind = STEP_COPY,
-					       .to = to,
-					       .first = from,
-					       .second = from,
-					       .length = length });
+		add_local(plan, STEP_COPY, to, from, from, length);
 }
 
 void plan_combine(struct plan *plan, void *to, const void *first, const void *second,
 		  uint64_t length)
 {
 	if (length)
-		add_local(plan, (struct step){ .kind = STEP_COMBINE,
-					       .to = to,
-					       .first = first,
-					       .second = second,
-					       .length = length });
+		add_local(plan, STEP_COMBINE, to, first, second, length);
 }
