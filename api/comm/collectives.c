@@ -57,11 +57,14 @@ struct extent {
 static void begin(struct draft *draft, struct weft_comm *comm, enum kind kind, const void *input,
 		  void *output, size_t length)
 {
-	/* Field by field: GCC clears the whole with a string instruction, which is slow to start. */
+	/* Field by field: GCC clears the whole with a string instruction, which is slow to start.
+	 */
 	draft->comm = comm;
 	draft->member = (struct membership){ 0 };
 	draft->kind = kind;
-	draft->call = (struct collective_call){ &algorithms[kind], input, output, length };
+	draft->call = (struct collective_call){
+		.algorithm = &algorithms[kind], .input = input, .output = output, .length = length
+	};
 	draft->largest = draft->digest = 0;
 	draft->rc = query_membership(to_handle(comm), &draft->member);
 }

@@ -145,34 +145,46 @@ static void start_transfer(struct endpoint *endpoint, const struct step *step, u
 }
 
 /* Does a turn's worth of a copy or combination. Returns how many bytes that was. */
-static uint64_t work_on(const struct plan *plan, struct step *step)
+static uint64_t work_on(struct collectives *all, const struct step *step)
 {
-	uint64_t length = min_u64(step->length, TURN_BUDGET);
+	uint64_t at = all->step_offset, length = min_u64(step->length - at, TURN_BUDGET);
 
 	if (step->kind == STEP_COPY)
-		copy_bytes(step->to, step->first, length);
+		copy_bytes(step->to + at, step->first + at, length);
 	else
-		plan->combine(step->to, step->first, step->second, length);
-	step->to += length;
-	step->first += length;
-	step->second += length;
-	step->length -= length;
+		all->plan.combine(step->to + at, step->first + at, step->second + at, length);
+	all->step_offset = at + length < step->length ? at + length : 0;
+	all->next_step += !all->step_offset;
 	return length;
 }
 
-static void plan_pass(struct endpoint *endpoint, const struct request *request)
+static bool is_same_call(const struct collective_call *a, const struct collective_call *b)
+{
+	return a->algorithm == b->algorithm && a->input == b->input && a->output == b->output &&
+	       a->length == b->length && a->root == b->root && a->type == b->type &&
+	       a->reduction == b->reduction;
+}
+
+static void plan_pass(struct endpoint *endpoint, const struct collective_call *call)
 {
 	struct collectives *all = &endpoint->collectives;
+	const bool is_first = !all->is_planned;
 
-	if (!all->is_planned) {
+	all->is_planned = true;
+	all->next_step = all->step_offset = 0;
+	/* Programs repeat their calls, and planning is a tenth of a short one. */
+	if (is_first && all->plan.step_count && is_same_call(&all->repeatable, call))
+		return;
+	if (is_first) {
 		all->plan.rank = endpoint->rank;
 		all->plan.size = endpoint->size;
 		all->plan.resume_at = 0;
-		all->is_planned = true;
 	}
-	all->next_step = 0;
 	plan_clear(&all->plan);
-	request->collective.algorithm->write(&all->plan, &request->collective);
+	call->algorithm->write(&all->plan, call);
+	all->repeatable = *call;
+	if (!is_first || all->plan.resume_at || all->plan.lacks_memory || call->layout)
+		all->repeatable.algorithm = NULL;
 	if (unlikely(all->plan.lacks_memory))
 		lack_memory(endpoint);
 }
@@ -181,8 +193,7 @@ static void plan_pass(struct endpoint *endpoint, const struct request *request)
 static uint64_t take_step(struct endpoint *endpoint, struct request *request)
 {
 	struct collectives *all = &endpoint->collectives;
-	struct step *step;
-	uint64_t length;
+	const struct step *step;
 
 	if (!all->is_planned || all->next_step == all->plan.step_count) {
 		if (all->transfer_count)
@@ -191,16 +202,13 @@ static uint64_t take_step(struct endpoint *endpoint, struct request *request)
 			retire(endpoint, request);
 			request_complete(endpoint->lane, request, 0);
 		} else {
-			plan_pass(endpoint, request);
+			plan_pass(endpoint, &request->collective);
 		}
 		return STEP_COST;
 	}
 	step = &all->plan.steps[all->next_step];
-	if (step->kind == STEP_COPY || step->kind == STEP_COMBINE) {
-		length = work_on(&all->plan, step);
-		all->next_step += !step->length;
-		return STEP_COST + length;
-	}
+	if (step->kind == STEP_COPY || step->kind == STEP_COMBINE)
+		return STEP_COST + work_on(all, step);
 	if (all->transfer_count >= (step->kind == STEP_WAIT ? 1 : COLLECTIVE_TRANSFERS_MAX))
 		return 0;
 	if (step->kind != STEP_WAIT)

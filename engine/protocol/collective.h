@@ -34,9 +34,11 @@ struct collectives {
 	/* Of the one that is running. */
 	bool is_planned;
 	size_t next_step;
+	uint64_t step_offset; /* how much of that step is done */
 	unsigned int transfer_count;
 	struct request *transfers[COLLECTIVE_TRANSFERS_MAX];
 	struct plan plan;
+	struct collective_call repeatable; /* what `plan` is the whole of, if it has an algorithm */
 };
 
 static inline struct request *collective_running(const struct collectives *all)

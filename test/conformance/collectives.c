@@ -256,3 +256,38 @@ CASE(threads_run_collectives_on_duplicates_at_once, .ranks = 2, .threaded = true
 		CHECK_OK(weft_comm_duplicate(comm, NULL, &copies[i]));
 	run_threads(COUNT_OF(copies), run_on_own_copy);
 }
+
+/* Each call is made twice, and differs from the one before in at most one argument. */
+CASE(a_repeated_call_uses_todays_data_and_arguments, .ranks = 3)
+{
+	static int32_t inputs[2][MIB], outputs[2][MIB];
+	static const struct {
+		int input, output, root;
+		size_t count;
+		enum weft_type type;
+		enum weft_reduction reduction;
+		int32_t factor; /* of the result: the ranks give -1, 0 and 4 times a number */
+	} calls[] = {
+		{ 0, 0, 0, 2, WEFT_INT32, WEFT_SUM, 3 },
+		{ 1, 0, 0, 2, WEFT_INT32, WEFT_SUM, 3 },
+		{ 1, 1, 0, 2, WEFT_INT32, WEFT_SUM, 3 },
+		{ 1, 1, 2, 2, WEFT_INT32, WEFT_SUM, 3 },
+		{ 1, 1, 2, 2, WEFT_INT32, WEFT_MAX, 4 },
+		{ 1, 1, 2, 2, WEFT_UINT32, WEFT_MAX, -1 },
+		{ 1, 1, 2, 3, WEFT_UINT32, WEFT_MAX, -1 },
+		{ 1, 1, 2, MIB, WEFT_UINT32, WEFT_MAX, -1 },
+	};
+	struct weft_comm *comm = open_comm(open_engine(NULL), NULL);
+
+	for (int32_t turn = 0; turn < 2 * (int32_t)COUNT_OF(calls); turn++) {
+		const __typeof__(*calls) call = calls[turn / 2];
+
+		note("turn %d", turn);
+		for (size_t i = 0; i < call.count; i++)
+			inputs[call.input][i] = (turn + 1) * (my_rank == 2 ? 4 : my_rank - 1);
+		CHECK_OK(weft_reduce(comm, inputs[call.input], outputs[call.output], call.count,
+				     call.type, call.reduction, call.root));
+		for (size_t i = 0; my_rank == call.root && i < call.count; i += call.count - 1)
+			CHECK_EQ(outputs[call.output][i], (turn + 1) * call.factor);
+	}
+}
