@@ -322,6 +322,7 @@ int weft_ialltoallv(struct weft_comm *comm, const void *input, const size_t *inp
 			    input == output &&
 				    !memcmp(layout, layout + size, (size_t)size * sizeof(*layout)));
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the request has taken over the layout */
 	return submit(&draft, options, request);
 }
 

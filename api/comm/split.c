@@ -76,7 +76,7 @@ int weft_comm_split(struct weft_comm *comm, int color, int key,
 
 	if (rc == 0)
 		rc = query_membership(to_handle(comm), &split.member);
-	if (rc < 0)
+	if (rc != 0)
 		return rc;
 	if (color < 0 && color != WEFT_NO_COLOR)
 		return fail(-EINVAL, "the color is %d; it must be 0 or more, or WEFT_NO_COLOR",

@@ -35,6 +35,7 @@ static void free_window(void *object)
 /* All memory is got first, so that no rank drops out between two collectives. */
 static struct window *new_window(struct weft_comm *comm, int size)
 {
+	const size_t key_bytes = (size_t)size * sizeof(struct weft_key);
 	struct window *window = calloc(1, sizeof(*window));
 
 	if (!window)
@@ -44,7 +45,7 @@ static struct window *new_window(struct weft_comm *comm, int size)
 				   .parts = calloc((size_t)size, sizeof(struct part)),
 				   /* The second half has their lengths. */
 				   .key_offsets = calloc(2 * (size_t)size, sizeof(size_t)),
-				   .keys = malloc((size_t)size * sizeof(struct weft_key)) };
+				   .keys = malloc(key_bytes) };
 	if (window->parts && window->key_offsets && window->keys)
 		return window;
 	free_window(window);

@@ -208,8 +208,11 @@ void owner_close(struct owner *owner)
 	owner->is_closed = true;
 	unpublish(&owner->object);
 	/* Newest first, so that a peer can receive no send that came after a cancelled one. */
-	while (!list_is_empty(&owner->objects))
-		object_free(container_of(owner->objects.prev, struct object, node));
+	for (struct list *node = owner->objects.prev, *older; node != &owner->objects;
+	     node = older) {
+		older = node->prev;
+		object_free(container_of(node, struct object, node));
+	}
 	atomic_fetch_sub(&owner->references, 1);
 }
 

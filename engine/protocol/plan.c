@@ -61,7 +61,7 @@ static ALWAYS_INLINE struct step *add_step(struct plan *plan, enum step_kind kin
 {
 	if (unlikely(plan->step_count == plan->step_capacity))
 		plan->steps = grow(plan, plan->steps, &plan->step_capacity, sizeof(*plan->steps));
-	if (unlikely(plan->lacks_memory))
+	if (unlikely(plan->lacks_memory || !plan->steps))
 		return NULL;
 	plan->steps[plan->step_count].kind = kind;
 	return &plan->steps[plan->step_count++];

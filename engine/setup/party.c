@@ -272,8 +272,10 @@ int party_open_subset(struct setup *setup, uint64_t parent, const struct member 
 	if (rc < 0)
 		return rc;
 	whole = find_ranks(parent);
-	if (!whole)
-		return hand_out(setup, NULL, handle_refuse(HANDLE_COMM), handle);
+	if (!whole) {
+		setup_leave(setup);
+		return handle_refuse(HANDLE_COMM);
+	}
 	rc = party_check_options(setup, options);
 	if (rc == 0)
 		rc = party_create(setup, rank, size, options, false, &party);

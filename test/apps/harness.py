@@ -22,7 +22,17 @@ ONE_SIDED_MODES = ("write", "read")
 MODES = ("pingpong", "txonly", *ONE_SIDED_MODES)
 POLL_MODES = ("adaptive", "busy", "manual")
 # Variables of the user's, and of any launcher that has started the tests themselves.
-FOREIGN = ("WEFT_", "XDG_", "RANK", "TORCHELASTIC_", "PMI", "OMPI_", "SLURM_", "JOB_", "KUBERNETES_")
+FOREIGN = (
+    "WEFT_",
+    "XDG_",
+    "RANK",
+    "TORCHELASTIC_",
+    "PMI",
+    "OMPI_",
+    "SLURM_",
+    "JOB_",
+    "KUBERNETES_",
+)
 # Only a hang takes this long.
 PATIENCE_SECONDS = 60
 
@@ -139,7 +149,7 @@ def shell(script):
 
 
 def enter_own_network():
-    """Start again in new namespaces, so that the host's interfaces and /run/netns stay as they are."""
+    """Start again in new namespaces, which leaves the host's interfaces and /run/netns alone."""
     if os.environ.get("TEST_HAS_OWN_NETWORK"):
         return
     unshare = ["unshare", "--net", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]

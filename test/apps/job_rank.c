@@ -52,8 +52,10 @@ int main(int argc, char **argv)
 	printf("%d of %d, %d local, %s\n", rank, size, local, size > 1 ? next.driver : "alone");
 	if (argc > 1 && strtol(argv[1], NULL, 10) == rank)
 		return 3;
-	while (argc > 1)
-		pause();
+	if (argc > 1) {
+		for (;;)
+			pause();
+	}
 	check(weft_engine_close(engine));
 	return 0;
 }

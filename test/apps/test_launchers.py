@@ -186,7 +186,9 @@ def pods_meet_at_the_first(kind):
 
 @case()
 def a_pod_without_a_subdomain_is_told_what_to_add():
-    assert "headless service" in failure(on_host("left", "x-1", JOB_COMPLETION_INDEX=1, WEFT_SIZE=2))
+    assert "headless service" in failure(
+        on_host("left", "x-1", JOB_COMPLETION_INDEX=1, WEFT_SIZE=2)
+    )
 
 
 def build_network():

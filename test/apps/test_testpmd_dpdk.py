@@ -3,7 +3,19 @@
 import json
 import subprocess
 
-from harness import enter_own_network, shell, MODES, SOURCE_ROOT, TESTPMD, Process, await_traffic, case, listen, main, testpmd
+from harness import (
+    MODES,
+    SOURCE_ROOT,
+    TESTPMD,
+    Process,
+    await_traffic,
+    case,
+    enter_own_network,
+    listen,
+    main,
+    shell,
+    testpmd,
+)
 
 K, M = 1 << 10, 1 << 20
 COUNTS = {8: 2000, 4 * K: 500, M: 8}
@@ -90,7 +102,8 @@ def start_both(run, mtu, left, right):
 
 
 def run_between_hosts(mode, size, mtu, left, right):
-    report = check_run(*start_both(workload(mode, size), mtu, left, right), size)
+    connector, listener = start_both(workload(mode, size), mtu, left, right)
+    report = check_run(connector, listener, size)
     return [report[side][0] for side in ("ports", "peer_ports")]
 
 

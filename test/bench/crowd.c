@@ -48,7 +48,8 @@ static double open_descriptors(void)
 	DIR *folder = opendir("/proc/self/fd");
 	int count = -3; /* two dots, and the folder itself */
 
-	require(folder != NULL, "opening /proc/self/fd");
+	if (!folder)
+		abort();
 	while (readdir(folder))
 		count++;
 	closedir(folder);

@@ -26,7 +26,7 @@ static struct rte_mempool *pool;
 static void start_eal(int rank)
 {
 	const char *options = getenv(rank ? "BENCH_EAL_1" : "BENCH_EAL_0");
-	char *words[WORDS_MAX], *line, *rest;
+	char *words[WORDS_MAX], *line = NULL, *rest;
 	int count = 0;
 
 	require(options && asprintf(&line,

@@ -121,7 +121,7 @@ static bool has_torch_variables(void)
 static int find_torchrun_root(struct job_spec *job)
 {
 	int port = 0, rc = 0;
-	const char *host;
+	const char *host = NULL;
 
 	if (!job->engine->settings.job.root_port)
 		rc = variable_number("MASTER_PORT", 0, UINT16_MAX, &port);

@@ -16,7 +16,7 @@ struct nic {
 
 /* eal.c */
 
-void eal_meet(const struct nic_host *host);
+void eal_meet(const struct nic_host *theirs);
 bool eal_is_started(void);
 int eal_start(int argc, char **argv);
 int eal_probe(const char *device);

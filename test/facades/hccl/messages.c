@@ -164,7 +164,7 @@ WAY_CASE(test_some_packs_what_has_finished_in_order)
 {
 	HcclRequest requests[6] = { 0 };
 	HcclMessage messages[5];
-	HcclStatus statuses[6];
+	HcclStatus statuses[6] = { 0 };
 	int indices[6], listed;
 	char bytes[5] = "abcd";
 

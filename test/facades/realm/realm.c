@@ -135,7 +135,7 @@ CASE(buffers_may_overlap_in_any_way, .ranks = 2)
 	struct handle handle = join();
 	char bytes[8];
 
-	strcpy(bytes, my_rank ? "-wxyz" : "-abcd");
+	snprintf(bytes, sizeof(bytes), "%s", my_rank ? "-wxyz" : "-abcd");
 	CHECK_OK(handle.alltoall(bytes + 1, bytes, 2, &handle));
 	CHECK_CONTAINS(bytes, my_rank ? "cdyzz" : "abwxd");
 	CHECK_OK(handle.finalize(&handle));
