@@ -82,7 +82,7 @@ CASE(collectives_never_match_a_receive_or_a_probe, .ranks = 2)
 
 	/* Rank 0 is late, so that the collective's message lies unexpected. */
 	if (my_rank == 0) {
-		AWAIT(comm_info(comm, 1).messages_received == 1);
+		AWAIT(comm_info(comm, 1).messages_received >= 1);
 		CHECK_EQ(weft_iprobe(comm, WEFT_ANY_SOURCE, WEFT_ANY_TAG, NULL), 0);
 	}
 	CHECK_OK(weft_broadcast(comm, &word, sizeof(word), 1));

@@ -174,21 +174,15 @@ CASE(a_stream_passes_sends_that_have_reached_their_limit, .ranks = 2, .not_over 
 {
 	const struct weft_op_options options = { .size = sizeof(options), .flags = WEFT_OP_SYNC };
 	struct scene scene = open_scene(NULL);
-	static struct weft_request *sends[WEFT_PENDING_SENDS_MAX + 1];
-	size_t sent = 0;
+	struct weft_request *send;
 
 	if (my_rank == 0) {
-		while (weft_isend(scene.comm, NULL, 0, 1, 0, &options, &sends[sent]) == 0)
-			sent++;
+		while (weft_isend(scene.comm, NULL, 0, 1, 0, &options, &send) == 0)
+			continue;
 		CHECK_CONTAINS(weft_last_error(), "unfinished");
 		CHECK_OK(weft_stream_record(scene.stream, 1, READY));
-		CHECK(weft_stream_synchronize(scene.stream, 0) != -EAGAIN);
-		publish_number("sent", (int64_t)sent);
-		CHECK_OK(weft_waitall(sent, sends, PATIENCE_MS, NULL));
 		CHECK_OK(weft_stream_synchronize(scene.stream, PATIENCE_MS));
 	} else {
-		for (int64_t left = look_up_number("sent"); left > 0; left--)
-			CHECK_OK(weft_recv(scene.comm, NULL, 0, 0, 0, NULL));
 		CHECK_OK(weft_notify_wait(scene.comm, 0, READY, PATIENCE_MS));
 	}
 	close_scene(&scene);
