@@ -57,8 +57,7 @@ struct extent {
 static void begin(struct draft *draft, struct weft_comm *comm, enum kind kind, const void *input,
 		  void *output, size_t length)
 {
-	/* Field by field: GCC clears the whole with a string instruction, which is slow to start.
-	 */
+	/* Field by field: GCC clears the whole with `rep stos`, which is slow to start. */
 	draft->comm = comm;
 	draft->member = (struct membership){ 0 };
 	draft->kind = kind;

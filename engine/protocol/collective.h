@@ -12,8 +12,7 @@
 #include "engine/protocol/plan.h"
 
 enum {
-	/* A tag's low bits are those of the collective's number. The caller's signature is above.
-	 */
+	/* A tag's low bits are those of the collective's number. The signature is above. */
 	COLLECTIVE_NUMBER_BITS = 8,
 	/* Further sends and receives of a plan wait until one of these has finished. */
 	COLLECTIVE_TRANSFERS_MAX = 32,

@@ -55,8 +55,7 @@ static COLD void *grow(struct plan *plan, void *array, size_t *capacity, size_t 
 	return grown;
 }
 
-/* Returns NULL if the plan is void. Filled in place, since copying a fresh struct stalls the CPU.
- */
+/* Returns NULL if the plan is void. Filled in place, as copying a fresh struct stalls. */
 static ALWAYS_INLINE struct step *add_step(struct plan *plan, enum step_kind kind)
 {
 	if (unlikely(plan->step_count == plan->step_capacity))

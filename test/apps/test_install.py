@@ -89,7 +89,7 @@ def libweft_needs_no_dpdk_and_finds_its_installed_module():
 @case()
 def realm_plugin_finds_libweft_and_needs_no_mpi():
     plugin = installed("realm_ucp_bootstrap_weft.so")
-    needed = Process("ldd", plugin).finish().stdout
+    needed = Process("ldd", plugin, LD_LIBRARY_PATH="").finish().stdout
     assert str(plugin.parent / "libweft.so") in needed
     assert "libmpi" not in needed and "libpmix" not in needed
     exported = Process("nm", "--dynamic", "--defined-only", "--just-symbols", plugin).finish()
@@ -107,7 +107,8 @@ def cpp_caller_resolves_the_installed_hccl_with_dlsym():
     holder, address = reserve_port()
     with holder:
         caller = BUILD_ROOT / "test/apps/hccl_by_dlsym"
-        process = Process(caller, address.split(":")[1], installed("libhccd.so")).finish()
+        port, library = address.split(":")[1], installed("libhccd.so")
+        process = Process(caller, port, library, LD_LIBRARY_PATH="").finish()
     assert process.stdout == "sent\nreceived\n"
 
 

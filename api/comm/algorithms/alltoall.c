@@ -4,8 +4,7 @@ enum {
 	/* Up to here, forwarding a block log2(N) / 2 times costs less than a message of its own. */
 	FORWARDED_BLOCK_MAX = 1 << 10,
 	DIRECT_RANKS_MAX = 4,
-	/* A block is sent in pieces, so that a rank which works in place needs room for only one.
-	 */
+	/* A block is sent in pieces, so a rank that works in place needs room for only one. */
 	PIECE_MAX = 4 << 20,
 };
 

@@ -46,8 +46,7 @@ static void trade_with_root(struct plan *plan, enum step_kind kind, const struct
 		plan_blocks(plan, kind, rank_at(plan, distance), blocks, distance, 1);
 }
 
-/* The blocks that pass through this rank: in `all` at the root, in `own` if that is the only one.
- */
+/* The blocks that pass through this rank: in `all` at the root, in `own` if that is all. */
 static struct blocks blocks_passing(struct plan *plan, const struct collective_call *call,
 				    const void *all, const void *own)
 {

@@ -5,8 +5,7 @@
 enum {
 	/* Up to here every message is the whole vector, which halves the rounds. */
 	WHOLE_VECTOR_MAX = 32 << 10,
-	/* A pass of a long vector: blocks that stay in the cache, within a bound on scratch memory.
-	 */
+	/* A pass of a long vector: blocks that stay in the cache, in bounded scratch memory. */
 	PASS_BLOCK_MAX = 1 << 20,
 	PASS_MAX = 32 << 20,
 };
@@ -91,8 +90,7 @@ static void fold_blocks(struct plan *plan, struct fold *fold)
 	}
 }
 
-/* Sums are kept in `output`, which is laid out as the input is; or in scratch memory if it is NULL.
- */
+/* Sums are kept in `output`, laid out as the input is; or in scratch memory if that is NULL. */
 static bool prepare_fold(struct plan *plan, struct fold *fold, char *output)
 {
 	uint64_t half = half_of(plan, &fold->input);

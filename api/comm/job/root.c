@@ -29,8 +29,7 @@ enum {
 	SPARE_DESCRIPTORS = 32,
 };
 
-/* Rank 0 has the same deadline, and its refusal names the missing ranks, so wait a little for it.
- */
+/* Rank 0 has the same deadline, and its refusal names the missing ranks, so wait for that. */
 #define VERDICT_GRACE SECOND
 
 struct applicant {

@@ -69,15 +69,12 @@ static void numbers_may_be_spelled_in_many_ways(void **state)
 
 static void a_decimal_comma_in_the_locale_changes_nothing(void **state)
 {
-	locale_t german = newlocale(LC_ALL_MASK, "de_DE.ISO-8859-1", (locale_t)0);
-
-	assert_non_null(german);
-	uselocale(german);
+	assert_non_null(setlocale(LC_ALL, "de_DE.ISO-8859-1"));
 	assert_addresses("{'status':'completed','version':1.1,'collective_id':'','node_list':"
 			 "[{'node_addr':'127.0.0.1','ranks':[{'rank_id':0.0}]}]}",
 			 HOME);
-	assert_ptr_equal(uselocale(LC_GLOBAL_LOCALE), german);
-	freelocale(german);
+	assert_string_equal(localeconv()->decimal_point, ",");
+	assert_non_null(setlocale(LC_ALL, "C"));
 }
 
 static void a_host_comes_from_the_first_field_that_has_one(void **state)
