@@ -125,7 +125,7 @@ static pid_t start_client(void)
 	if (client == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		run_client();
-		exit(0);
+		_exit(0);
 	}
 	return client;
 }

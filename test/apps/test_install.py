@@ -104,11 +104,13 @@ def hccl_program_builds_with_pkg_config():
 
 @case()
 def cpp_caller_resolves_the_installed_hccl_with_dlsym():
+    # GCC 12's leak check can misread the thread-local block of a loaded library, and crash.
+    asan = os.environ.get("ASAN_OPTIONS", "") + ":intercept_tls_get_addr=0"
     holder, address = reserve_port()
     with holder:
         caller = BUILD_ROOT / "test/apps/hccl_by_dlsym"
         port, library = address.split(":")[1], installed("libhccd.so")
-        process = Process(caller, port, library, LD_LIBRARY_PATH="").finish()
+        process = Process(caller, port, library, LD_LIBRARY_PATH="", ASAN_OPTIONS=asan).finish()
     assert process.stdout == "sent\nreceived\n"
 
 
