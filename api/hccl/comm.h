@@ -23,6 +23,7 @@ struct comm {
 	struct registry registry;
 
 	struct list windows; /* oldest first */
+	uint64_t exchanges;
 	struct stream *stream;
 	struct notify *notifies[UCHAR_MAX];
 	pthread_mutex_t context_lock; /* lets one thread make it; taken around the owner's */

@@ -9,11 +9,11 @@ struct dialect {
 	HcclResult in_status, returned;
 };
 
-void request_abandon(struct weft_request **native)
+bool request_abandon(struct weft_request **native)
 {
 	if (*native)
 		weft_cancel(*native);
-	weft_wait(native, WEFT_FOREVER, NULL);
+	return weft_wait(native, WEFT_FOREVER, NULL) == 0;
 }
 
 static void release_request(struct object *object)

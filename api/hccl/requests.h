@@ -18,7 +18,7 @@ struct request *request_new(struct owner *owner, HcclStatus status);
 /* `rc` is the result of posting `native`. Hands the request out, or frees it. */
 HcclResult request_posted(struct request *request, int rc, HcclRequest *handle);
 
-/* Cancels a request of weft's, unless it is NULL or has finished, and frees it. */
-void request_abandon(struct weft_request **native);
+/* Cancels a request of weft's, which may be NULL, and frees it. Holds if it had succeeded. */
+bool request_abandon(struct weft_request **native);
 
 #endif

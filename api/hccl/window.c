@@ -8,13 +8,23 @@
 
 enum {
 	EXCHANGE_PEERS_MAX = 768,
-	EXCHANGE_TAG = 0, /* among the private messages */
+	OFFER_TAG = 0, /* among the private messages */
+};
+
+/*
+ * Each side of an exchange sends one. Cancelling the send withdraws it, but the peer may take it
+ * before hearing of that. So a call that gives up also sends a retraction: an empty message, with
+ * the serial as its tag. That is ahead of any later call's receipt for the peer's own offer.
+ */
+struct offer {
+	struct card card;
+	unsigned char serial[8]; /* little-endian, from 1 */
 };
 
 struct trade {
 	int rank;
 	struct weft_request *send, *receive;
-	struct card theirs;
+	struct offer theirs;
 	bool is_done;
 };
 
@@ -160,25 +170,64 @@ static HcclResult list_trades(const struct comm *comm, const uint32_t *ranks, ui
 	return HCCL_SUCCESS;
 }
 
-/* The send is synchronous, so that giving up withdraws it, and no later call is paired with it. */
-static int start_trade(struct weft_comm *comm, const struct card *own, struct trade *trade)
+static const struct weft_op_options privately = { .size = sizeof(privately),
+						  .flags = WEFT_OP_PRIVATE };
+
+static int post_receive(struct weft_comm *comm, struct trade *trade)
+{
+	return weft_irecv(comm, &trade->theirs, sizeof(trade->theirs), trade->rank, OFFER_TAG,
+			  &privately, &trade->receive);
+}
+
+/* The receive goes first, so a rank that has taken our offer knows that we will take its own. */
+static int start_trade(struct weft_comm *comm, const struct offer *own, struct trade *trade)
 {
 	const struct weft_op_options options = { .size = sizeof(options),
 						 .flags = WEFT_OP_PRIVATE | WEFT_OP_SYNC };
-	int rc = weft_irecv(comm, &trade->theirs, sizeof(trade->theirs), trade->rank, EXCHANGE_TAG,
-			    &options, &trade->receive);
+	int rc = post_receive(comm, trade);
 
 	return rc < 0 ? rc
-		      : weft_isend(comm, own, sizeof(*own), trade->rank, EXCHANGE_TAG, &options,
+		      : weft_isend(comm, own, sizeof(*own), trade->rank, OFFER_TAG, &options,
 				   &trade->send);
 }
 
-static HcclResult finish_trade(struct trade *trade, int64_t deadline)
+static bool was_retracted(struct weft_comm *comm, const struct trade *trade)
+{
+	struct weft_request *receive;
+
+	return weft_irecv(comm, NULL, 0, trade->rank, load64(trade->theirs.serial), &privately,
+			  &receive) == 0 &&
+	       request_abandon(&receive);
+}
+
+static void forget(const struct weft_status *status)
+{
+}
+
+/* Without a connection the offer has never left, and a retraction would only hold up a close. */
+static void give_up(struct weft_comm *comm, const struct offer *own, struct trade *trade)
+{
+	struct weft_peer_info peer = WEFT_PEER_INFO_INIT;
+	struct weft_op_options options = privately;
+	bool is_answered = request_abandon(&trade->receive);
+
+	request_abandon(&trade->send);
+	options.callback = forget;
+	if (!is_answered && weft_comm_info(comm, trade->rank, &peer) == 0 && !peer.error)
+		weft_isend(comm, NULL, 0, trade->rank, load64(own->serial), &options, NULL);
+}
+
+static HcclResult finish_trade(struct weft_comm *comm, struct trade *trade, int64_t deadline)
 {
 	int rc = weft_wait(&trade->receive, runtime_time_left(deadline), NULL);
 
 	if (rc == 0)
 		rc = weft_wait(&trade->send, runtime_time_left(deadline), NULL);
+	while (rc == 0 && was_retracted(comm, trade)) {
+		rc = post_receive(comm, trade);
+		if (rc == 0)
+			rc = weft_wait(&trade->receive, runtime_time_left(deadline), NULL);
+	}
 	trade->is_done = rc == 0;
 	if (rc == -ETIMEDOUT)
 		return refuse(HCCL_E_TIMEOUT,
@@ -191,22 +240,26 @@ static HcclResult finish_trade(struct trade *trade, int64_t deadline)
  * Posts under the lock, so that the sends and the receives of two threads' calls are in one order.
  * Then pauses the communicator, for the caller to resume. Returns the first failure.
  */
-static HcclResult run_trades(struct comm *comm, struct card own, struct trade *trades, int count)
+static HcclResult run_trades(struct comm *comm, struct card card, struct trade *trades, int count)
 {
+	struct weft_comm *native = comm->native;
+	struct offer own = { .card = card };
 	int64_t deadline = runtime_start_deadline();
 	HcclResult result = HCCL_SUCCESS;
 	int started = 0;
 
+	store64(own.serial, ++comm->exchanges);
 	while (started < count && result == HCCL_SUCCESS) {
-		result = translate(start_trade(comm->native, &own, &trades[started]));
+		result = translate(start_trade(native, &own, &trades[started]));
 		started += result == HCCL_SUCCESS;
 	}
 	owner_pause(&comm->owner);
 	for (int i = 0; i < count; i++) {
-		HcclResult outcome = i < started ? finish_trade(&trades[i], deadline) : result;
+		HcclResult outcome =
+			i < started ? finish_trade(native, &trades[i], deadline) : result;
 
-		request_abandon(&trades[i].send);
-		request_abandon(&trades[i].receive);
+		if (outcome != HCCL_SUCCESS)
+			give_up(native, &own, &trades[i]);
 		if (result == HCCL_SUCCESS)
 			result = outcome;
 	}
@@ -233,7 +286,7 @@ static HcclResult exchange(struct comm *comm, void *handle, struct trade *trades
 		result = find_window(comm, handle, &window);
 	for (int i = 0; i < count && result == HCCL_SUCCESS; i++) {
 		if (trades[i].is_done)
-			result = window_link(window, trades[i].rank, &trades[i].theirs);
+			result = window_link(window, trades[i].rank, &trades[i].theirs.card);
 	}
 	return result == HCCL_SUCCESS ? traded : result;
 }

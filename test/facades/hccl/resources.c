@@ -111,7 +111,7 @@ CASE(an_exchange_that_timed_out_is_not_paired_with_a_later_one, .ranks = 2)
 	void *forsaken;
 
 	if (my_rank == 0)
-		setenv("WEFT_ENGINE_START_TIMEOUT", text("%dms", stretched(500)), true);
+		setenv("WEFT_ENGINE_START_TIMEOUT", text("%dms", stretched(1000)), true);
 	kit = open_kit();
 	if (my_rank == 0) {
 		CHECK_OK(HcclCommRegister(kit.comm, &kit, 1, &forsaken, 0));
@@ -123,6 +123,37 @@ CASE(an_exchange_that_timed_out_is_not_paired_with_a_later_one, .ranks = 2)
 	CHECK_OK(exchange_with_all(&kit));
 	check_ring(&kit);
 	finalize_together(kit.comm);
+}
+
+/*
+ * Rank 1's engine takes in the first offer and its withdrawal only when it runs again, by which
+ * time its receive is posted.
+ */
+CASE(an_offer_that_is_taken_before_its_withdrawal_arrives_does_not_count, .ranks = 2)
+{
+	struct kit kit;
+	void *forsaken;
+
+	setenv("WEFT_ENGINE_START_TIMEOUT", text("%dms", stretched(my_rank ? 30000 : 1000)), true);
+	if (my_rank == 1)
+		setenv("WEFT_ENGINE_POLL", "manual", true);
+	kit = open_kit();
+	CHECK_OK(exchange_with_all(&kit));
+	barrier();
+	if (my_rank == 0) {
+		CHECK_OK(HcclCommRegister(kit.comm, &kit, 1, &forsaken, 0));
+		CHECK_EQ(HcclCommExchangeMem(kit.comm, forsaken, (uint32_t[]){ 1 }, 1),
+			 HCCL_E_TIMEOUT);
+	}
+	barrier();
+	CHECK_OK(exchange_with_all(&kit));
+	for (int rank = 0; rank < 2; rank++) {
+		uint64_t size;
+
+		CHECK_OK(HcclWeftWindowSize(kit.window, rank, &size));
+		CHECK_EQ(size, LARGE + (size_t)rank);
+	}
+	CHECK_OK(HcclFinalizeComm(kit.comm));
 }
 
 CASE(a_window_that_has_ended_is_out_of_reach, .ranks = 2)
