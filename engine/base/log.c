@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,14 +36,37 @@ __attribute__((constructor(101))) static void register_hooks(void)
 	pthread_atfork(NULL, NULL, reset_lock_in_child);
 }
 
+/* The bytes of the character at `c`, or 0 for a control or bad UTF-8. mbrlen() needs a locale. */
+static size_t printable_length(const unsigned char *c)
+{
+	/* Below these lie the overlong forms, and for two bytes the C1 controls. */
+	static const uint32_t least[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
+	size_t length = *c >= 0xf0 ? 4 : *c >= 0xe0 ? 3 : 2;
+	uint32_t code = *c & (0xffU >> length);
+
+	if (*c < 0xc0)
+		return *c >= ' ' && *c < 0x7f;
+	for (size_t i = 1; i < length; i++) {
+		if ((c[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (c[i] & 0x3fU);
+	}
+	if (code < least[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return 0;
+	return length;
+}
+
+/* A precision, or the end of the line, can cut a character that was whole in the argument. */
 PRINTF_LIKE(2, 0) static void format_line(char *line, const char *format, va_list args)
 {
 	vsnprintf(line, LOG_LINE_MAX, format, args);
-	for (unsigned char *c = (unsigned char *)line; *c; c++) {
-		if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f) /* a C1 control, in UTF-8 */
-			c[0] = c[1] = '?';
-		else if (*c < ' ' || *c == 0x7f)
-			*c = '?';
+	while (*line) {
+		size_t length = printable_length((const unsigned char *)line);
+
+		if (length)
+			line += length;
+		else
+			*line++ = '?';
 	}
 }
 

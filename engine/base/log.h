@@ -22,7 +22,7 @@ void log_set_level(enum log_level level);
 /* NULL means standard error. Once this returns, the old sink is no longer called. */
 void log_set_sink(log_sink sink, void *arg);
 
-/* Control characters are replaced, here and in fail(), so text from peers and files is safe. */
+/* Here and in fail(), controls and bad UTF-8 become '?', so text from peers and files is safe. */
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Sets this thread's failure text. An argument may be failure_text() itself, to add context. */

@@ -108,7 +108,7 @@ WEFT_API const char *weft_version(void);
 
 /**
  * Why this thread's last failed call, or the last failed request reported to it, failed.
- * The text stays valid until the thread's next call into weft.
+ * The text is one line of UTF-8, and stays valid until the thread's next call into weft.
  */
 WEFT_API const char *weft_last_error(void);
 

@@ -11,6 +11,7 @@ foreach name : [
   'config_precedence',
   'config_values',
   'intervals',
+  'log_lines',
   'net_addresses',
   'net_hardware',
   'net_interfaces',
