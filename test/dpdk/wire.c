@@ -152,12 +152,30 @@ static struct frame capture(int tap)
 	return frame;
 }
 
+/* All of it, since the length depends on which records happened to share the packet. */
+static void share_from_rank_0(struct frame *frame)
+{
+	enum {
+		PIECE = 512
+	};
+
+	for (size_t at = 0; at < sizeof(frame->bytes); at += PIECE) {
+		if (my_rank == 0)
+			publish_bytes(text("bytes %zu", at), frame->bytes + at, PIECE);
+		memcpy(frame->bytes + at, look_up(text("bytes %zu", at)), PIECE);
+	}
+	if (my_rank == 0)
+		publish_number("length", (int64_t)frame->length);
+	frame->length = (size_t)look_up_number("length");
+}
+
 /* Both ranks call it. Rank 1 sends the frame, and rank 0 waits for `counter` to show it. */
 static void inject(int tap, const struct frame *frame, struct weft_engine *engine, size_t counter)
 {
 	struct weft_port_info info = port_info(engine);
 	uint64_t *count = (uint64_t *)((char *)&info + counter), before = *count;
 
+	note("a frame of %zu bytes, for the counter at offset %zu", frame->length, counter);
 	barrier();
 	if (my_rank == 1)
 		CHECK_EQ(send(tap, frame->bytes, frame->length, 0), frame->length);
@@ -181,15 +199,9 @@ CASE(replayed_damaged_and_stale_packets_are_counted_and_harmless, .ranks = 2)
 	tap = open_tap();
 	barrier();
 	CHECK(my_rank ? sends(conn, 1100, 0) : receives(conn, 1100, 0));
-	if (my_rank == 0) {
+	if (my_rank == 0)
 		frame = capture(tap);
-		publish_bytes("head", frame.bytes, 600);
-		publish_bytes("tail", frame.bytes + 600, 600);
-		publish_number("length", (int64_t)frame.length);
-	}
-	memcpy(frame.bytes, look_up("head"), 600);
-	memcpy(frame.bytes + 600, look_up("tail"), 600);
-	frame.length = (size_t)look_up_number("length");
+	share_from_rank_0(&frame);
 
 	inject(tap, &frame, engine, COUNTER(duplicates));
 	changed = frame;
