@@ -51,7 +51,16 @@ enum port_counter {
 	COUNT_DROPS_NO_ROOM,
 	COUNT_DROPS_IN_DEVICE,
 	COUNT_DROPS_INJECTED,
+	COUNT_GPU_COPIED_BYTES,
+	COUNT_GPU_FLUSHES,
 	PORT_COUNTERS,
+};
+
+/* As enum weft_gpu_direct. */
+enum gpu_direct {
+	GPU_DIRECT_DMA_BUF = 1 << 0,
+	GPU_DIRECT_PEER_MEMORY = 1 << 1,
+	GPU_DIRECT_ORDERED = 1 << 2,
 };
 
 struct port_facts {
@@ -62,6 +71,7 @@ struct port_facts {
 	uint32_t mtu, megabits_per_second;
 	uint64_t guid;
 	uint32_t number;
+	uint32_t gpu_direct;  /* enum gpu_direct */
 	const char *pci_path; /* or empty */
 	uint64_t counters[PORT_COUNTERS];
 };

@@ -22,6 +22,16 @@ enum right {
 /* Memory that a fabric's devices know. The driver embeds it. */
 struct pin {
 	const struct rdma_ops *ops;
+	bool keeps_order; /* of GPU memory: each of its ports has GPU_DIRECT_ORDERED */
+};
+
+/* GPU memory that is to be pinned. No CPU may touch it. */
+struct gpu_span {
+	void *base;
+	uint64_t length;
+	int dma_buf;	   /* stays the caller's; -1 to go through the kernel's peer memory */
+	uint64_t offset;   /* of `base` in the dma-buf */
+	bool is_for_peers; /* publish() may follow, with rights */
 };
 
 /* How a peer's devices reach pinned memory. A link's `peer_device` picks the key. */
@@ -73,6 +83,12 @@ struct errand {
 	uint64_t operand, expected;
 	/* A read into one span that must land as by copy_in_order(), and be cut only at units. */
 	bool is_ordered;
+	/*
+	 * The local spans are GPU memory, inside `gpu_pin` if that is set. A read that the link's
+	 * device cannot do in place is bounced. A write has a pin that the link reaches().
+	 */
+	bool is_on_gpu;
+	struct pin *gpu_pin;
 	struct errand_label label;
 };
 
@@ -99,8 +115,29 @@ struct rdma_ops {
 	int (*apply)(struct fabric *fabric, enum errand_kind kind, void *word, uint64_t operand,
 		     uint64_t *value);
 
+	/*
+	 * GPU memory; any thread. Such a pin is never found by address, since a GPU reuses those.
+	 * The last two wait for the device on the spot, serve until release(), and return 0 or
+	 * -EIO. All explain a failure with fail().
+	 */
+
+	/* As pin(). Returns -EOPNOTSUPP if one of the active `ports` lacks that way, or none is. */
+	int (*pin_gpu)(struct fabric *fabric, uint16_t ports, const struct gpu_span *span,
+		       struct pin **pin);
+	/* Has a device copy between any host memory and a range of the pin. */
+	int (*copy_gpu)(struct pin *pin, void *gpu, void *host, uint64_t length, bool to_gpu);
+	/*
+	 * On return the GPU has what its devices have written so far, for errands and copies here,
+	 * and with `for_peers` for peers' errands too.
+	 */
+	int (*flush_gpu)(struct pin *pin, bool for_peers);
+
 	/* Data path. */
 
+	/* Whether the link's device knows a pin of GPU memory. */
+	bool (*reaches)(const struct link *link, const struct pin *pin);
+	/* Lets the peer read all of a pin that the link reaches(). */
+	void (*expose_gpu)(struct link *link, struct pin *pin, struct exposure *exposure);
 	/*
 	 * Lets the peer read at least the start of a span and, if `widely`, the rest of a pin that
 	 * holds it. Returns false if copying is the better way.

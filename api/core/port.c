@@ -8,6 +8,11 @@
 #include <stdio.h>
 #include <weft/port.h>
 
+_Static_assert((int)WEFT_GPU_DIRECT_DMA_BUF == GPU_DIRECT_DMA_BUF &&
+		       (int)WEFT_GPU_DIRECT_PEER_MEMORY == GPU_DIRECT_PEER_MEMORY &&
+		       (int)WEFT_GPU_DIRECT_ORDERED == GPU_DIRECT_ORDERED,
+	       "ways to a GPU");
+
 int weft_engine_ports(struct weft_engine *opaque)
 {
 	struct engine *engine = engine_get(to_handle(opaque));
@@ -53,6 +58,9 @@ static int write_info(struct weft_port_info *info, const struct driver *driver,
 				       .dropped_no_room = counters[COUNT_DROPS_NO_ROOM],
 				       .dropped_in_device = counters[COUNT_DROPS_IN_DEVICE],
 				       .dropped_injected = counters[COUNT_DROPS_INJECTED],
+				       .gpu_copied_bytes = counters[COUNT_GPU_COPIED_BYTES],
+				       .gpu_flushes = counters[COUNT_GPU_FLUSHES],
+				       .gpu_direct = facts->gpu_direct,
 				       .guid = facts->guid,
 				       .number = facts->number };
 

@@ -44,6 +44,13 @@ static const struct config_word agents[] = {
 	{ NULL, 0 },
 };
 
+static const struct config_word gpu_routes[] = {
+	{ "auto", GPU_ROUTE_AUTO },	 { "dma-buf", GPU_ROUTE_DMA_BUF },
+	{ "dmabuf", GPU_ROUTE_DMA_BUF }, { "peermem", GPU_ROUTE_PEER_MEMORY },
+	{ "no", GPU_ROUTE_NONE },	 { "off", GPU_ROUTE_NONE },
+	{ "none", GPU_ROUTE_NONE },	 { NULL, 0 },
+};
+
 static const struct config_word roce_versions[] = {
 	{ "auto", ROCE_AUTO }, { "1", ROCE_V1 },  { "v1", ROCE_V1 },
 	{ "2", ROCE_V2 },      { "v2", ROCE_V2 }, { NULL, 0 },
@@ -371,6 +378,15 @@ static const struct config_key keys[] = {
 			"and cpu on any other.",
 	},
 	{
+		FIELD(verbs.gpu_direct),
+		.type = &config_choice,
+		.words = gpu_routes,
+		.default_value = "auto",
+		.help = "How NICs reach registered GPU memory: dma-buf, peermem (the kernel module "
+			"nvidia-peermem), or no, which stages it through the host. auto tries them "
+			"in that order.",
+	},
+	{
 		FIELD(dpdk.eal),
 		.type = &config_eal,
 		.default_value = "none",
@@ -440,6 +456,15 @@ static const struct config_key keys[] = {
 		.max = MILLION / 2,
 		.default_value = "0",
 		.help = "For tests: the share of arriving packets to drop at random, up to 50%.",
+	},
+	{
+		FIELD(cuda.staging),
+		.type = &config_size,
+		.min = KIB * KIB,
+		.max = 4 * KIB * KIB * KIB,
+		.default_value = "32M",
+		.help = "Pinned host memory for copies to and from GPUs, taken by the first engine "
+			"of a process that needs any. Past it, copies are slower. From 1M to 4G.",
 	},
 	{
 		FIELD(nccl.accept_timeout),

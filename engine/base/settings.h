@@ -45,6 +45,13 @@ enum agent {
 	AGENT_CPU,
 };
 
+enum gpu_route {
+	GPU_ROUTE_AUTO,
+	GPU_ROUTE_DMA_BUF,
+	GPU_ROUTE_PEER_MEMORY,
+	GPU_ROUTE_NONE,
+};
+
 enum roce_version {
 	ROCE_AUTO,
 	ROCE_V1,
@@ -120,6 +127,7 @@ struct settings {
 		uint64_t register_above; /* or SETTING_AUTO */
 		enum agent atomics;
 		enum agent ordered_placement;
+		enum gpu_route gpu_direct;
 	} verbs;
 	struct {
 		char eal[EAL_TEXT_BYTES]; /* empty for "none" */
@@ -132,6 +140,9 @@ struct settings {
 		uint64_t target_delay;
 		uint64_t inject_loss; /* per MILLION */
 	} dpdk;
+	struct {
+		uint64_t staging;
+	} cuda;
 	struct {
 		uint64_t accept_timeout;
 	} nccl;

@@ -11,6 +11,13 @@
 extern "C" {
 #endif
 
+/** What a port can do with GPU memory (gpu.h), as far as `verbs.gpu_direct` allows. */
+enum weft_gpu_direct {
+	WEFT_GPU_DIRECT_DMA_BUF = 1 << 0,
+	WEFT_GPU_DIRECT_PEER_MEMORY = 1 << 1, /**< the kernel module nvidia-peermem is loaded */
+	WEFT_GPU_DIRECT_ORDERED = 1 << 2, /**< with either: it keeps WEFT_CONN_ORDERED's order */
+};
+
 /** A snapshot of one port. The counters run from the engine's start, over all its lanes. */
 struct weft_port_info {
 	size_t size;
@@ -22,10 +29,10 @@ struct weft_port_info {
 	int32_t numa_node; /**< or -1 */
 	uint32_t mtu;
 	uint32_t megabits_per_second;
-	uint64_t guid;	 /**< its device's node GUID, or on dpdk its MAC address */
-	uint32_t number; /**< among its device's ports, from 1 */
-	uint32_t reserved;
-	char pci_path[256]; /**< in /sys/devices, ending in the PCI address; or empty */
+	uint64_t guid;	     /**< its device's node GUID, or on dpdk its MAC address */
+	uint32_t number;     /**< among its device's ports, from 1 */
+	uint32_t gpu_direct; /**< enum weft_gpu_direct */
+	char pci_path[256];  /**< in /sys/devices, ending in the PCI address; or empty */
 
 	uint64_t frames_sent;  /**< short messages, pieces of copied ones, and the protocol's own */
 	uint64_t packets_sent; /**< send work requests or Ethernet frames; a burst shares them */
@@ -55,6 +62,10 @@ struct weft_port_info {
 	uint64_t dropped_no_room;   /**< their lane or stream had too many waiting */
 	uint64_t dropped_in_device; /**< missed or refused by the NIC, or sent with its link down */
 	uint64_t dropped_injected;  /**< by `dpdk.inject_loss` */
+
+	/* verbs alone counts these, for a device on the first of its ports. */
+	uint64_t gpu_copied_bytes; /**< that it moved between a GPU and this host's own memory */
+	uint64_t gpu_flushes;
 };
 #define WEFT_PORT_INFO_INIT WEFT_OPTIONS_INIT(weft_port_info)
 

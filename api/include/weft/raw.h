@@ -185,7 +185,7 @@ WEFT_API int weft_conn_close(struct weft_conn *conn, enum weft_close_mode mode);
  * Post a send.
  *
  * @retval -EAGAIN     WEFT_PENDING_SENDS_MAX sends are unfinished; nothing was posted.
- * @retval -EOPNOTSUPP No driver serves the memory type.
+ * @retval -EOPNOTSUPP, -EFAULT For GPU memory, as in gpu.h.
  */
 WEFT_API int weft_conn_isend(struct weft_conn *conn, const void *buffer, size_t length,
 			     uint64_t tag, const struct weft_op_options *options,

@@ -85,6 +85,19 @@ enum weft_region_flags {
 	WEFT_REGION_PINNED = 1 << 0,
 	/** Keep it from the devices. The default for memory allocated with WEFT_MEM_ON_DEMAND. */
 	WEFT_REGION_UNPINNED = 1 << 1,
+
+	/* The rest are for GPU memory (gpu.h). Host memory ignores the first two. */
+
+	/**
+	 * Its buffers may go on CUDA streams (stream.h). Unless the devices accept it, this pins as
+	 * much host memory again, and fails with -ENOMEM if that cannot be had.
+	 */
+	WEFT_REGION_STREAMED = 1 << 2,
+	/** Receives and gets into it leave weft_region_flush() to the program. */
+	WEFT_REGION_UNFLUSHED = 1 << 3,
+	/** The options name its dma-buf. This implies WEFT_REGION_PINNED, and needs no CUDA call.
+	 */
+	WEFT_REGION_DMA_BUF = 1 << 4,
 };
 
 struct weft_region_options {
@@ -93,6 +106,10 @@ struct weft_region_options {
 	uint32_t flags;	 /**< enum weft_region_flags */
 	/** Register it only with the devices of these ports, named as for a listener. NULL: all. */
 	const char *ports;
+	/** With WEFT_REGION_DMA_BUF: where the region starts in it, and its descriptor. */
+	uint64_t dma_buf_offset;
+	int32_t dma_buf_fd; /**< stays the caller's, who may close it on return */
+	uint32_t reserved;
 };
 #define WEFT_REGION_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_region_options)
 
@@ -107,6 +124,9 @@ struct weft_region_options {
  * @retval -EINVAL It lies only partly in an allocation from weft_mem_alloc().
  * @retval -ENOMEM With WEFT_REGION_PINNED, it is more than the process may lock.
  * @retval -ENODEV The engine has no port or interface of a name in `ports`.
+ * @retval -EOPNOTSUPP It is GPU memory, and has WEFT_RIGHT_ATOMIC, or WEFT_REGION_PINNED where no
+ *                     port has GPUDirect; or as in gpu.h.
+ * @retval -EDEADLK It is GPU memory, and this is a callback or poller.
  */
 WEFT_API int weft_region_register(struct weft_engine *engine, void *base, size_t length,
 				  unsigned int rights, const struct weft_region_options *options,

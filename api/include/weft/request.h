@@ -9,12 +9,13 @@
  *   0              A send's buffer is reusable, or a receive's buffer holds the message.
  *   -EMSGSIZE      The message was longer than the receive's buffer, which holds its start.
  *   -ECANCELED     Cancelled, or its connection was closed on this side.
- *   -ECONNABORTED  The other side cancelled the transfer after it had been matched.
+ *   -ECONNABORTED  The other side cancelled the transfer after it had been matched, or aborted it.
  *   -EPIPE         The peer closed the connection in good order.
  *   -ECONNRESET    The peer died or dropped the connection.
  *   -EHOSTDOWN     The peer was silent for `peer_timeout`.
  *   -EPROTO        The peer broke the protocol.
- *   other          Why connecting failed (see weft_connect()), an error of region.h, or -ENOMEM.
+ *   other          Why connecting failed (see weft_connect()), an error of region.h or gpu.h, or
+ *                  -ENOMEM.
  * It is never -ETIMEDOUT, which always means that a wait gave up. Posting toward a peer that is
  * gone succeeds, and the request fails. Messages that arrived whole before can still be received.
  *
@@ -43,7 +44,7 @@ struct weft_status {
 
 enum weft_memory {
 	WEFT_MEMORY_HOST = 0,
-	WEFT_MEMORY_CUDA = 1, /**< refused with -EOPNOTSUPP: no driver serves it */
+	WEFT_MEMORY_CUDA = 1, /**< device or managed memory; see gpu.h */
 };
 
 enum weft_op_flags {
@@ -76,6 +77,11 @@ struct weft_op_options {
 	weft_callback callback;
 	struct weft_cq *cq;
 	uint64_t notify_tag; /**< with WEFT_OP_NOTIFY */
+	/**
+	 * Optional: a region of the same engine that holds the buffers (else -ERANGE). It stands in
+	 * for `memory`, and with it posting makes no CUDA call.
+	 */
+	struct weft_region *region;
 };
 #define WEFT_OP_OPTIONS_INIT WEFT_OPTIONS_INIT(weft_op_options)
 
@@ -121,8 +127,8 @@ WEFT_API int weft_waitall(size_t count, struct weft_request **requests, int time
  * A receive that was already matched loses its message, and the send fails. A send that was already
  * matched fails its receive, unless all of it was under way: then it may still be delivered, whole.
  *
- * @retval -EINPROGRESS Called from a callback on another lane. The request will complete soon; its
- *                      buffers are in use until then.
+ * @retval -EINPROGRESS Called from a callback: on another lane, or while a GPU copy is under way.
+ *                      The request will complete soon; its buffers are in use until then.
  * @retval -EBADF       It has been reported and freed already.
  * @retval -EBUSY       It deregisters a region or revokes a grant, and is still pending.
  */

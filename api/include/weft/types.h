@@ -36,6 +36,7 @@ struct weft_rank_table;
 struct weft_region;
 struct weft_request;
 struct weft_stream;
+struct weft_transfer;
 struct weft_window;
 
 #define WEFT_FOREVER (-1)
@@ -100,6 +101,8 @@ struct weft_peer_info {
 	uint64_t retransmissions; /**< packets that it has sent again */
 	uint64_t window_bytes;	  /**< its congestion window */
 	uint64_t round_trip_ns;	  /**< smoothed, with the time that packets wait at either host */
+
+	uint64_t staged_bytes; /**< that the staging thread has copied to or from a GPU (gpu.h) */
 };
 #define WEFT_PEER_INFO_INIT WEFT_OPTIONS_INIT(weft_peer_info)
 

@@ -6,7 +6,7 @@
  * wait for, or have reported to a callback or a completion queue (cq.h). Both interfaces also
  * read and write a peer's registered memory (region.h), fastest when weft allocated it (memory.h).
  * A communicator has collectives (collective.h), windows (window.h) and ordered streams (stream.h)
- * as well, and can start from a rank table (rank_table.h).
+ * as well, and can start from a rank table (rank_table.h). Buffers may be on a GPU (gpu.h).
  *
  * These rules hold for every function:
  *
@@ -38,6 +38,7 @@
 #include <weft/config.h>
 #include <weft/cq.h>
 #include <weft/engine.h>
+#include <weft/gpu.h>
 #include <weft/memory.h>
 #include <weft/port.h>
 #include <weft/rank_table.h>
