@@ -22,10 +22,12 @@ has_verbs = cc.has_header_symbol('infiniband/verbs.h', 'ibv_is_fork_initialized'
 if has_verbs
   driver_sources += files(
     'verbs/address.c',
+    'verbs/atomics.c',
     'verbs/buffers.c',
     'verbs/credit.c',
     'verbs/errand.c',
     'verbs/fabric.c',
+    'verbs/gpu.c',
     'verbs/hub.c',
     'verbs/hub_poll.c',
     'verbs/library.c',

@@ -1,6 +1,7 @@
 /* Turning an errand into work requests: in place where its memory is registered, else bounced. */
+#include "drivers/verbs/atomics.h"
+#include "drivers/verbs/gpu.h"
 #include "drivers/verbs/link.h"
-#include "drivers/verbs/loopback.h"
 #include "engine/base/spans.h"
 
 enum {
@@ -116,15 +117,34 @@ static struct verbs_pin *find_pin(struct verbs_hub *hub, struct iovec span, bool
 	return pin;
 }
 
+static struct exposure exposure_of(const struct verbs_hub *hub, struct verbs_pin *pin)
+{
+	return (struct exposure){ pin->base, pin->length, pin->own.address,
+				  pin->own.by_device[hub->port->device->index]->rkey, &pin->pin };
+}
+
+bool verbs_reaches(const struct link *link, const struct pin *pin)
+{
+	const struct verbs_hub *hub = verbs_link((struct link *)link)->hub;
+
+	return verbs_pin_of((struct pin *)pin)->own.by_device[hub->port->device->index] != NULL;
+}
+
+void verbs_expose_gpu(struct link *link, struct pin *base, struct exposure *exposure)
+{
+	struct verbs_pin *pin = verbs_pin_of(base);
+
+	atomic_fetch_add(&pin->references, 1);
+	*exposure = exposure_of(verbs_link(link)->hub, pin);
+}
+
 bool verbs_expose(struct link *link, struct iovec span, bool widely, struct exposure *exposure)
 {
 	struct verbs_hub *hub = verbs_link(link)->hub;
 	struct verbs_pin *pin = find_pin(hub, span, widely, IBV_ACCESS_REMOTE_READ);
 
 	if (pin)
-		*exposure = (struct exposure){ pin->base, pin->length, pin->own.address,
-					       pin->own.by_device[hub->port->device->index]->rkey,
-					       &pin->pin };
+		*exposure = exposure_of(hub, pin);
 	return pin != NULL;
 }
 
@@ -162,16 +182,18 @@ static void describe_bounced(struct verbs_hub *hub, struct verbs_errand *started
 	}
 }
 
-/*
- * NVIDIA's NICs write an aligned unit in one PCIe transaction, as NCCL's own transport assumes.
- * Nothing says so of the others, and Soft-RoCE calls memcpy().
- */
-static bool keeps_order(const struct verbs_port *port)
+/* However short it is: a bounce buffer would need the same device to fill or empty it. */
+static struct verbs_pin *hold_gpu_pin(const struct verbs_hub *hub, const struct errand *errand)
 {
-	enum agent agent = port->fabric->settings->verbs.ordered_placement;
+	struct verbs_pin *pin = errand->gpu_pin ? verbs_pin_of(errand->gpu_pin) : NULL;
+	const struct verbs_device *device = hub->port->device;
 
-	return agent == AGENT_DEVICE ||
-	       (agent == AGENT_AUTO && port->device->limits.vendor_id == VENDOR_NVIDIA);
+	if (!pin || !pin->own.by_device[device->index])
+		return NULL;
+	if (errand->kind == ERRAND_READ)
+		verbs_gpu_note_writer(pin, device);
+	atomic_fetch_add(&pin->references, 1);
+	return pin;
 }
 
 /* Returns NULL if the errand has to be bounced. */
@@ -181,7 +203,11 @@ static struct verbs_pin *find_local_pin(struct verbs_hub *hub, const struct erra
 	struct iovec first = { errand->local->iov_base, min_u64(errand->local->iov_len, length) };
 	struct verbs_pin *pin;
 
-	if (length < LOOK_UP_BYTES_MIN || (errand->is_ordered && !keeps_order(hub->port)))
+	if (errand->is_ordered && !verbs_keeps_order(hub->port->device))
+		return NULL;
+	if (errand->is_on_gpu)
+		return hold_gpu_pin(hub, errand);
+	if (length < LOOK_UP_BYTES_MIN)
 		return NULL;
 	pin = find_pin(hub, first, true, errand->kind == ERRAND_WRITE ? 0 : IBV_ACCESS_LOCAL_WRITE);
 	/* The pin might end inside a unit. */
@@ -201,7 +227,8 @@ static unsigned int describe_local(struct verbs_errand *started, const struct er
 	bool is_write = errand->kind == ERRAND_WRITE;
 
 	local->count = 0;
-	if (is_write && length <= min_u64(started->pipe->inline_max, errand->local->iov_len)) {
+	if (is_write && !errand->is_on_gpu &&
+	    length <= min_u64(started->pipe->inline_max, errand->local->iov_len)) {
 		local->spans[local->count++] =
 			(struct ibv_sge){ (uintptr_t)errand->local->iov_base, (uint32_t)length, 0 };
 		return IBV_SEND_INLINE;

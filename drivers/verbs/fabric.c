@@ -1,5 +1,6 @@
 #include "drivers/verbs/fabric.h"
 
+#include "drivers/verbs/gpu.h"
 #include "drivers/verbs/hub.h"
 #include "drivers/verbs/loopback.h"
 #include "drivers/verbs/pins.h"
@@ -70,6 +71,7 @@ static int compare_devices(const void *first, const void *second)
 
 static void close_device(struct verbs_device *device)
 {
+	verbs_loopback_close(device);
 	if (device->domain)
 		ibv.dealloc_pd(device->domain);
 	fd_disown(device->context->cmd_fd);
@@ -95,6 +97,7 @@ static int prepare_device(struct verbs_fabric *fabric, struct verbs_device *devi
 	if (!device->domain ||
 	    epoll_ctl(fabric->fabric.event_fd, EPOLL_CTL_ADD, context->async_fd, &event) < 0)
 		return fail_errno("preparing %s", name);
+	device->gpu_direct = verbs_gpu_survey(device);
 	return 0;
 }
 
@@ -105,9 +108,11 @@ static int open_device(struct verbs_fabric *fabric, struct ibv_device *found,
 
 	if (found->transport_type != IBV_TRANSPORT_IB)
 		return fail(-ENODEV, "%s is neither InfiniBand nor RoCE", found->name);
-	*device = (struct verbs_device){ .context = ibv.open_device(found),
+	*device = (struct verbs_device){ .fabric = fabric,
+					 .context = ibv.open_device(found),
 					 .index = fabric->device_count,
-					 .numa_node = numa_node_of(found) };
+					 .numa_node = numa_node_of(found),
+					 .loopback_lock = PTHREAD_MUTEX_INITIALIZER };
 	if (!device->context)
 		return fail_errno("opening %s through /dev/infiniband", found->name);
 	find_pci_path(found, device->pci_path);
@@ -306,7 +311,6 @@ void verbs_close(struct fabric *base)
 		for (unsigned int lane = 0; lane < LANES_MAX; lane++)
 			verbs_hub_destroy(atomic_load(&fabric->ports[i].hubs[lane]));
 	}
-	verbs_loopback_close(fabric);
 	verbs_pins_close(fabric);
 	close_devices(fabric);
 	fd_close(&base->event_fd);

@@ -20,14 +20,20 @@ enum {
 };
 
 struct verbs_device {
+	struct verbs_fabric *fabric;
 	struct ibv_context *context;
 	struct ibv_pd *domain;
 	struct ibv_device_attr limits;
 	unsigned int index;
 	int numa_node;
 	char pci_path[PCI_PATH_MAX]; /* or empty */
-	atomic_bool has_failed;
+	uint32_t gpu_direct;	     /* enum gpu_direct */
+	atomic_bool has_failed, fails_on_gpu;
 	_Atomic uint64_t register_above; /* 0 until it has been timed */
+	_Atomic uint64_t gpu_copied_bytes, gpu_flushes;
+
+	pthread_mutex_t loopback_lock;	 /* taken after the fabric's `atomics_lock` */
+	struct verbs_loopback *loopback; /* opened on first use, and again after a failure */
 };
 
 /* What a queue pair needs to know of its own port. */
@@ -79,7 +85,6 @@ struct verbs_fabric {
 
 	pthread_mutex_t atomics_lock;
 	struct intervals atomic_pins; /* those whose words the first port's device may change */
-	struct verbs_loopback *loopback;
 };
 
 static inline struct verbs_fabric *verbs_fabric(struct fabric *fabric)
@@ -90,10 +95,24 @@ static inline struct verbs_fabric *verbs_fabric(struct fabric *fabric)
 int verbs_open(const struct settings *settings, struct fabric **opened);
 void verbs_close(struct fabric *base);
 
+/*
+ * NVIDIA's NICs write an aligned unit in one PCIe transaction, as NCCL's own transport assumes.
+ * Nothing says so of the others, and Soft-RoCE calls memcpy().
+ */
+static inline bool verbs_keeps_order(const struct verbs_device *device)
+{
+	enum agent agent = device->fabric->settings->verbs.ordered_placement;
+
+	return agent == AGENT_DEVICE ||
+	       (agent == AGENT_AUTO && device->limits.vendor_id == VENDOR_NVIDIA);
+}
+
 /* port.c */
 
 /* Asks the device for the port's state and address. */
 void verbs_port_scan(struct verbs_port *port);
+/* The first of the device's that is, or NULL. */
+struct verbs_port *verbs_active_port(const struct verbs_device *device);
 void verbs_take_events(struct fabric *fabric);
 void verbs_describe(struct fabric *fabric, unsigned int index, struct port_facts *facts);
 

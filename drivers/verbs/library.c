@@ -49,6 +49,7 @@ static const struct symbol {
 	SYMBOL(query_pkey),
 	SYMBOL(query_port),
 	SYMBOL(query_qp),
+	SYMBOL(reg_dmabuf_mr),
 	SYMBOL(reg_mr_iova2),
 	SYMBOL(wc_status_str),
 };

@@ -40,6 +40,7 @@ struct verbs_library {
 	__typeof__(ibv_query_pkey) *query_pkey;
 	__typeof__(ibv_query_port) *query_port;
 	__typeof__(ibv_query_qp) *query_qp;
+	__typeof__(ibv_reg_dmabuf_mr) *reg_dmabuf_mr;
 	__typeof__(ibv_reg_mr_iova2) *reg_mr_iova2;
 	__typeof__(ibv_wc_status_str) *wc_status_str;
 

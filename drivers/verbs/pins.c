@@ -4,12 +4,15 @@
 #include "drivers/verbs/verbs.h"
 #include "engine/base/bytes.h"
 #include "engine/base/clock.h"
+#include "engine/base/fd.h"
 #include "engine/base/log.h"
 #include "engine/base/token.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* A device's address keeps these bits of the true one, so that it can map huge pages whole. */
 #define KEPT_ADDRESS_BITS ((UINT64_C(1) << 30) - 1)
@@ -19,11 +22,6 @@
 enum {
 	OWN_BYTES_MIN = 4096 /* less is quicker to copy than to look up */
 };
-
-static struct verbs_pin *pin_of(struct pin *pin)
-{
-	return container_of(pin, struct verbs_pin, pin);
-}
 
 struct ibv_mr *verbs_register(const struct verbs_device *device, void *base, size_t length,
 			      unsigned int access)
@@ -45,29 +43,54 @@ static void deregister(struct verbs_registrations *registrations)
 	}
 }
 
-static int choose_address(const struct verbs_pin *pin, struct verbs_registrations *registrations)
+int verbs_choose_address(uint64_t place, uint64_t *address)
 {
 	struct token random;
 	int rc = token_random(&random);
 
 	if (rc == 0)
-		registrations->address =
-			(load64(random.bytes) & ADDRESS_BITS & ~KEPT_ADDRESS_BITS) |
-			((uintptr_t)pin->base & KEPT_ADDRESS_BITS);
+		*address = (load64(random.bytes) & ADDRESS_BITS & ~KEPT_ADDRESS_BITS) |
+			   (place & KEPT_ADDRESS_BITS);
 	return rc;
 }
 
+static int choose_address(const struct verbs_pin *pin, struct verbs_registrations *registrations)
+{
+	uint64_t place = (uintptr_t)pin->base;
+
+	/* The kernel wants it to lie in its page as the offset does. */
+	if (pin->gpu.is_dma_buf) {
+		uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+
+		place += pin->gpu.offset % page - place % page;
+	}
+	return verbs_choose_address(place, &registrations->address);
+}
+
 /* Every registration of a caller's memory goes through here, and nothing else knows its kind. */
+static int register_start(const struct verbs_pin *pin, uint64_t length,
+			  const struct verbs_device *device, unsigned int access,
+			  struct verbs_registrations *registrations)
+{
+	struct ibv_mr **made = &registrations->by_device[device->index];
+
+	if (pin->gpu.is_dma_buf)
+		*made = ibv.reg_dmabuf_mr(device->domain, pin->gpu.offset, length,
+					  registrations->address, pin->gpu.dma_buf, (int)access);
+	else
+		*made = ibv.reg_mr_iova2(device->domain, pin->base, length, registrations->address,
+					 access);
+	if (*made)
+		return 0;
+	return verbs_fail_pinning("registering %" PRIu64 " bytes with %s", length,
+				  device->context->device->name);
+}
+
 static int register_with(const struct verbs_pin *pin, const struct verbs_device *device,
 			 unsigned int access, struct verbs_registrations *registrations)
 {
-	registrations->by_device[device->index] =
-		ibv.reg_mr_iova2(device->domain, pin->base, pin->length, registrations->address,
-				 access | verbs_payload_access(pin->fabric->settings));
-	if (registrations->by_device[device->index])
-		return 0;
-	return verbs_fail_pinning("registering %" PRIu64 " bytes with %s", pin->length,
-				  device->context->device->name);
+	return register_start(pin, pin->length, device,
+			      access | verbs_payload_access(pin->fabric->settings), registrations);
 }
 
 /* With the device of each of its active ports. Only the first port's gets `atomic_access`. */
@@ -104,17 +127,20 @@ static struct verbs_pin *pin_new(struct verbs_fabric *fabric, void *base, uint64
 					   .length = length,
 					   .lock = PTHREAD_MUTEX_INITIALIZER,
 					   .among_pins = range,
-					   .among_atomic_pins = range };
+					   .among_atomic_pins = range,
+					   .gpu.dma_buf = -1 };
 	return pin;
 }
 
 void verbs_release(struct pin *base)
 {
-	struct verbs_pin *pin = pin_of(base);
+	struct verbs_pin *pin = verbs_pin_of(base);
 
 	if (atomic_fetch_sub(&pin->references, 1) > 1)
 		return;
 	deregister(&pin->own);
+	deregister(&pin->gpu.strict);
+	fd_close(&pin->gpu.dma_buf);
 	free(pin->listings);
 	free(pin);
 }
@@ -170,6 +196,59 @@ int verbs_pin(struct fabric *fabric, uint16_t ports, void *base, uint64_t length
 	return rc;
 }
 
+static int register_on_gpu(struct verbs_pin *pin)
+{
+	int rc = choose_address(pin, &pin->own);
+
+	if (rc == 0)
+		rc = choose_address(pin, &pin->gpu.strict);
+	for (unsigned int i = 0; rc == 0 && i < pin->fabric->fabric.port_count; i++) {
+		const struct verbs_device *device = pin->fabric->ports[i].device;
+
+		if (!(pin->ports >> i & 1) || pin->own.by_device[device->index])
+			continue;
+		pin->gpu.devices |= 1U << device->index;
+		rc = register_with(pin, device, IBV_ACCESS_REMOTE_READ | IBV_ACCESS_LOCAL_WRITE,
+				   &pin->own);
+		if (rc == 0)
+			rc = register_start(pin, 1, device, IBV_ACCESS_LOCAL_WRITE,
+					    &pin->gpu.strict);
+	}
+	return rc;
+}
+
+static int keep_dma_buf(struct verbs_pin *pin, int dma_buf)
+{
+	pin->gpu.dma_buf = fcntl(dma_buf, F_DUPFD_CLOEXEC, 0);
+	if (pin->gpu.dma_buf < 0 || fd_adopt(pin->gpu.dma_buf) < 0)
+		return fail_errno("keeping a dma-buf's descriptor");
+	return 0;
+}
+
+int verbs_pin_register_gpu(struct verbs_fabric *fabric, uint16_t ports, const struct gpu_span *span,
+			   struct verbs_pin **pin)
+{
+	struct verbs_pin *made = pin_new(fabric, span->base, span->length);
+	int rc;
+
+	if (!made)
+		return fail(-ENOMEM, "no memory for a registration");
+	made->ports = ports;
+	made->gpu.is_dma_buf = span->dma_buf >= 0;
+	made->gpu.offset = span->offset;
+	/* The caller's is only borrowed: a registration holds the memory by itself. */
+	made->gpu.dma_buf = span->dma_buf;
+	rc = register_on_gpu(made);
+	made->gpu.dma_buf = -1;
+	if (rc == 0 && made->gpu.is_dma_buf && span->is_for_peers)
+		rc = keep_dma_buf(made, span->dma_buf);
+	if (rc < 0)
+		verbs_release(&made->pin);
+	else
+		*pin = made;
+	return rc;
+}
+
 static bool device_does_atomics(const struct verbs_fabric *fabric)
 {
 	enum agent mode = fabric->settings->verbs.atomics;
@@ -188,12 +267,14 @@ static int register_for_peers(struct verbs_pin *pin, unsigned int rights)
 		access |= IBV_ACCESS_REMOTE_READ;
 	if (rights & RIGHT_WRITE)
 		access |= IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_LOCAL_WRITE;
-	if ((rights & RIGHT_ATOMIC) && device_does_atomics(fabric))
+	if ((rights & RIGHT_ATOMIC) && !pin->gpu.devices && device_does_atomics(fabric))
 		atomic_access = IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_LOCAL_WRITE;
 	rc = register_everywhere(pin, access, atomic_access, &pin->published);
 	if (rc < 0)
 		return rc;
 	pin->is_published = true;
+	fd_close(&pin->gpu.dma_buf);
+	atomic_store(&pin->gpu.peers_may_write, (rights & RIGHT_WRITE) != 0);
 	pin->takes_atomics = atomic_access && pin->published.by_device[0];
 	if (pin->takes_atomics) {
 		pthread_mutex_lock(&fabric->atomics_lock);
@@ -205,7 +286,7 @@ static int register_for_peers(struct verbs_pin *pin, unsigned int rights)
 
 int verbs_publish(struct pin *base, unsigned int rights, struct device_keys *keys)
 {
-	struct verbs_pin *pin = pin_of(base);
+	struct verbs_pin *pin = verbs_pin_of(base);
 	int rc = 0;
 
 	pthread_mutex_lock(&pin->lock);
@@ -225,7 +306,7 @@ int verbs_publish(struct pin *base, unsigned int rights, struct device_keys *key
 
 void verbs_retract(struct pin *base)
 {
-	struct verbs_pin *pin = pin_of(base);
+	struct verbs_pin *pin = verbs_pin_of(base);
 	struct verbs_fabric *fabric = pin->fabric;
 
 	pthread_mutex_lock(&pin->lock);
@@ -240,6 +321,7 @@ void verbs_retract(struct pin *base)
 		pthread_mutex_unlock(&fabric->atomics_lock);
 	}
 	deregister(&pin->published);
+	fd_close(&pin->gpu.dma_buf);
 	pin->is_listed = pin->takes_atomics = false;
 	pin->is_retracted = true;
 	pthread_mutex_unlock(&pin->lock);

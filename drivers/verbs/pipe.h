@@ -71,6 +71,8 @@ void verbs_drain(struct link *base);
 /* errand.c */
 
 uint64_t verbs_start(struct link *base, const struct errand *errand);
+bool verbs_reaches(const struct link *link, const struct pin *pin);
+void verbs_expose_gpu(struct link *link, struct pin *base, struct exposure *exposure);
 bool verbs_expose(struct link *link, struct iovec span, bool widely, struct exposure *exposure);
 
 #endif

@@ -219,6 +219,17 @@ void verbs_port_scan(struct verbs_port *port)
 			  verbs_address_format(&origin.address, text), origin.gid_index);
 }
 
+struct verbs_port *verbs_active_port(const struct verbs_device *device)
+{
+	struct verbs_fabric *fabric = device->fabric;
+
+	for (unsigned int i = 0; i < fabric->fabric.port_count; i++) {
+		if (fabric->ports[i].device == device && atomic_load(&fabric->ports[i].is_active))
+			return &fabric->ports[i];
+	}
+	return NULL;
+}
+
 static void alert_hubs(struct verbs_port *port)
 {
 	for (unsigned int lane = 0; lane < LANES_MAX; lane++) {
@@ -284,6 +295,15 @@ void verbs_take_events(struct fabric *fabric)
 		take_device_events(verbs_fabric(fabric), &verbs_fabric(fabric)->devices[i]);
 }
 
+static bool is_first_of_its_device(const struct verbs_port *port)
+{
+	const struct verbs_port *first = port->fabric->ports;
+
+	while (first->device != port->device)
+		first++;
+	return first == port;
+}
+
 void verbs_describe(struct fabric *fabric, unsigned int index, struct port_facts *facts)
 {
 	static const char *const kinds[] = { "", "InfiniBand", "RoCE v1", "RoCE v2" };
@@ -299,9 +319,15 @@ void verbs_describe(struct fabric *fabric, unsigned int index, struct port_facts
 				      .megabits_per_second = port->megabits_per_second,
 				      .guid = be64toh(port->device->limits.node_guid),
 				      .number = port->number,
+				      .gpu_direct = port->device->gpu_direct,
 				      .pci_path = port->device->pci_path };
 	verbs_address_format(address, facts->address);
 	pthread_mutex_unlock(&port->fabric->ports_lock);
+	if (is_first_of_its_device(port)) {
+		facts->counters[COUNT_GPU_COPIED_BYTES] =
+			atomic_load(&port->device->gpu_copied_bytes);
+		facts->counters[COUNT_GPU_FLUSHES] = atomic_load(&port->device->gpu_flushes);
+	}
 	for (unsigned int lane = 0; lane < LANES_MAX; lane++) {
 		struct verbs_hub *hub = atomic_load(&port->hubs[lane]);
 

@@ -1,6 +1,7 @@
 #include "drivers/verbs/verbs.h"
 
-#include "drivers/verbs/loopback.h"
+#include "drivers/verbs/atomics.h"
+#include "drivers/verbs/gpu.h"
 #include "drivers/verbs/parley.h"
 #include "engine/base/fence.h"
 
@@ -43,6 +44,11 @@ static const struct rdma_ops rdma_ops = {
 	.retract = verbs_retract,
 	.release = verbs_release,
 	.apply = verbs_apply,
+	.pin_gpu = verbs_pin_gpu,
+	.copy_gpu = verbs_copy_gpu,
+	.flush_gpu = verbs_flush_gpu,
+	.reaches = verbs_reaches,
+	.expose_gpu = verbs_expose_gpu,
 	.expose = verbs_expose,
 	.start = verbs_start,
 	.recall = verbs_recall,
