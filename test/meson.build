@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 subdir('harness')
 subdir('rig')
+subdir('cuda')
 subdir('unit')
 subdir('conformance')
 subdir('faults')

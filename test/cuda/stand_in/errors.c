@@ -1,0 +1,52 @@
+/* The names of the errors that the stand-in returns, and of those that tests inject. */
+#include "test/cuda/stand_in/internal.h"
+
+#define NAMED(error)          \
+	{                     \
+		error, #error \
+	}
+
+static const struct {
+	CUresult error;
+	const char *name;
+} names[] = {
+	NAMED(CUDA_SUCCESS),
+	NAMED(CUDA_ERROR_CONTEXT_IS_DESTROYED),
+	NAMED(CUDA_ERROR_DEINITIALIZED),
+	NAMED(CUDA_ERROR_ECC_UNCORRECTABLE),
+	NAMED(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED),
+	NAMED(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED),
+	NAMED(CUDA_ERROR_ILLEGAL_ADDRESS),
+	NAMED(CUDA_ERROR_ILLEGAL_STATE),
+	NAMED(CUDA_ERROR_INVALID_CONTEXT),
+	NAMED(CUDA_ERROR_INVALID_DEVICE),
+	NAMED(CUDA_ERROR_INVALID_HANDLE),
+	NAMED(CUDA_ERROR_INVALID_VALUE),
+	NAMED(CUDA_ERROR_LAUNCH_FAILED),
+	NAMED(CUDA_ERROR_NOT_INITIALIZED),
+	NAMED(CUDA_ERROR_NOT_PERMITTED),
+	NAMED(CUDA_ERROR_NOT_READY),
+	NAMED(CUDA_ERROR_NOT_SUPPORTED),
+	NAMED(CUDA_ERROR_NO_DEVICE),
+	NAMED(CUDA_ERROR_OPERATING_SYSTEM),
+	NAMED(CUDA_ERROR_OUT_OF_MEMORY),
+	NAMED(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT),
+	NAMED(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED),
+	NAMED(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED),
+	NAMED(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD),
+	NAMED(CUDA_ERROR_UNKNOWN),
+};
+
+CUresult cuGetErrorName(CUresult error, const char **pStr)
+{
+	CUresult rc = enter("cuGetErrorName", NEEDS_NOTHING);
+
+	*pStr = NULL;
+	for (size_t i = 0; !rc && i < sizeof(names) / sizeof(names[0]); i++) {
+		if (names[i].error == error)
+			*pStr = names[i].name;
+	}
+	if (!rc && !*pStr)
+		rc = CUDA_ERROR_INVALID_VALUE;
+	return leave(rc);
+}
