@@ -1,4 +1,5 @@
 /* Real links in the guest, with a peer that lies and devices that are meaner than Soft-RoCE. */
+#include "drivers/verbs/loopback.h"
 #include "drivers/verbs/parley.h"
 #include "engine/base/clock.h"
 #include "engine/engine.h"
@@ -305,6 +306,52 @@ static void a_pipe_is_renewed_though_it_has_taken_all_the_buffers(void **state)
 	free(to);
 }
 
+static void copy_there_and_back(struct verbs_device *device, struct verbs_copy copy)
+{
+	char *back = malloc(LENGTH);
+
+	assert_non_null(back);
+	memset(memory.to, GUARD_BYTE, LENGTH);
+	memset(back, GUARD_BYTE, LENGTH);
+	copy.host = memory.from;
+	assert_int_equal(verbs_loopback_copy(device, &copy), 0);
+	assert_memory_equal(memory.to, memory.from, copy.length);
+	copy.host = back;
+	copy.to_host = true;
+	assert_int_equal(verbs_loopback_copy(device, &copy), 0);
+	assert_memory_equal(back, memory.to, LENGTH);
+	assert_true(copy.length == LENGTH || back[copy.length] == GUARD_BYTE);
+	assert_guards_hold();
+	free(back);
+}
+
+/* It has four pieces of 32 KiB. Any registered memory serves in the place of a GPU's. */
+static void a_loopback_copies_any_length_and_recovers_from_a_failure(void **state)
+{
+	const size_t lengths[] = { 1,	       32 << 10, (32 << 10) + 1, 128 << 10, (128 << 10) + 1,
+				   LENGTH - 1, LENGTH };
+	struct verbs_device *device;
+	struct verbs_copy copy;
+	struct verbs_pin *pin;
+
+	reconnect();
+	device = link_of(pair.near, 0)->hub->port->device;
+	pin = verbs_pin_find(device->fabric, device, memory.to, true);
+	assert_non_null(pin);
+	copy = (struct verbs_copy){ .address = verbs_pin_address(pin, &pin->own, memory.to),
+				    .key = pin->own.by_device[device->index]->lkey ^ 1,
+				    .host = memory.from,
+				    .length = LENGTH };
+	assert_int_equal(verbs_loopback_copy(device, &copy), -EIO);
+	assert_null(device->loopback);
+	copy.key ^= 1;
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		copy.length = lengths[i];
+		copy_there_and_back(device, copy);
+	}
+	verbs_release(&pin->pin);
+}
+
 /* The addresses are never ones that fit a port, so no packet is sent anywhere. */
 static void random_handshakes_give_no_link(void **state)
 {
@@ -345,6 +392,7 @@ int main(void)
 		cmocka_unit_test(a_flush_waits_for_a_cancelled_put_that_is_still_being_resent),
 		cmocka_unit_test(a_put_succeeds_though_its_target_closes_on_seeing_it),
 		cmocka_unit_test(a_pipe_is_renewed_though_it_has_taken_all_the_buffers),
+		cmocka_unit_test(a_loopback_copies_any_length_and_recovers_from_a_failure),
 		cmocka_unit_test(random_handshakes_give_no_link),
 	};
 
