@@ -31,6 +31,7 @@ api_sources = files(
   'core/config.c',
   'core/cq.c',
   'core/engine.c',
+  'core/gpu.c',
   'core/library.c',
   'core/memory.c',
   'core/one_sided.c',

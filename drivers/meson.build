@@ -90,3 +90,20 @@ if dpdk.found()
   driver_dependencies += cc.find_library('dl', required: false)
 endif
 summary('dpdk', dpdk.found(), bool_yn: true, section: 'Optional drivers')
+
+# Only the headers are needed to build: the library is loaded at run time.
+cuda_root = get_option('cudadir')
+cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_root / 'include'])
+has_cuda_driver = get_option('cuda').require(
+  cc.compiles('#include <cudaTypedefs.h>\n_Static_assert(CUDA_VERSION >= 12000, "");',
+    dependencies: cuda_headers, name: 'cuda.h of CUDA 12.0 or later'),
+  error_message: 'the CUDA toolkit, 12.0 or later, is not installed; -Dcudadir says where to look',
+).allowed()
+if has_cuda_driver
+  driver_sources += files('cuda/cuda.c', 'cuda/library.c', 'cuda/memory.c', 'cuda/stream.c')
+  driver_dependencies += [cuda_headers, cc.find_library('dl', required: false)]
+else
+  driver_sources += files('cuda/absent.c')
+  message('Without the CUDA toolkit, GPU memory and CUDA streams are left out')
+endif
+summary('cuda', has_cuda_driver, bool_yn: true, section: 'Optional drivers')

@@ -207,7 +207,7 @@ static int start(struct caller *self, struct engine *engine)
 	engine->setup.settings = &engine->settings;
 	engine->setup.lanes = engine->lanes;
 	engine->setup.registry = &engine->registry;
-	registry_init(&engine->registry, engine->handle, engine->lanes);
+	registry_init(&engine->registry, engine->handle, engine->lanes, &engine->settings);
 	if (engine->settings.engine.poll == POLL_MANUAL)
 		engine->setup.manual_engine = engine->handle;
 

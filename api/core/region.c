@@ -1,7 +1,9 @@
 /* Regions, grants and their keys. */
 #include "api/core/one_sided.h"
 
+#include "api/core/gpu.h"
 #include "engine/engine.h"
+#include "engine/memory/mirror.h"
 #include "engine/protocol/query.h"
 
 enum {
@@ -28,12 +30,14 @@ static int read_pinning(uint32_t flags, enum pinning *pinning)
 {
 	const uint32_t both = WEFT_REGION_PINNED | WEFT_REGION_UNPINNED;
 
-	if (flags & ~both)
+	if (flags & ~(both | WEFT_REGION_STREAMED | WEFT_REGION_UNFLUSHED | WEFT_REGION_DMA_BUF))
 		return fail(-EOPNOTSUPP, "weft %s lacks the flags %#x", weft_version(), flags);
-	if (flags == both)
+	if (flags & WEFT_REGION_DMA_BUF)
+		flags |= WEFT_REGION_PINNED;
+	if ((flags & both) == both)
 		return fail(-EINVAL, "a region cannot be both pinned and unpinned");
-	if (flags)
-		*pinning = flags == WEFT_REGION_PINNED ? PINNING_REQUIRED : PINNING_NEVER;
+	if (flags & both)
+		*pinning = flags & WEFT_REGION_PINNED ? PINNING_REQUIRED : PINNING_NEVER;
 	return 0;
 }
 
@@ -45,12 +49,11 @@ static int read_spec(struct region_spec *spec, const struct engine *engine,
 	int rc = options_read(&options, sizeof(options), theirs);
 
 	if (rc == 0)
-		rc = memory_type_check(options.memory);
-	if (rc == 0)
 		rc = read_pinning(options.flags, &spec->pinning);
 	if (rc == 0)
+		rc = memory_read_spec(spec, &options);
+	if (rc == 0)
 		rc = steering_set_names(&steering, &engine->setup, options.ports);
-	spec->memory.type = (uint16_t)options.memory;
 	spec->ports = steering_ports(&steering, &engine->setup, engine->registry.fabric);
 	return rc;
 }
@@ -68,6 +71,8 @@ int weft_region_register(struct weft_engine *engine, void *base, size_t length, 
 		rc = region ? read_spec(&spec, found, options) : refuse_null("region");
 	if (rc == 0 && !span_is_valid(base, length))
 		rc = fail(-EINVAL, "the region of %zu bytes is NULL or impossibly long", length);
+	if (rc == 0 && spec.is_streamed)
+		mirrors_reap();
 	if (rc == 0)
 		rc = region_register(&found->registry, &spec, &handle);
 	if (found)
@@ -151,7 +156,13 @@ static int withdraw_and_wait(const void *opaque, enum handle_kind kind)
 
 int weft_region_deregister(struct weft_region *region)
 {
-	return withdraw_and_wait(region, HANDLE_REGION);
+	bool has_mirror = memory_has_mirror(region);
+	int rc = withdraw_and_wait(region, HANDLE_REGION);
+
+	/* Other regions are spared this, since it may wait for the GPU. */
+	if (rc == 0 && has_mirror)
+		mirrors_reap();
+	return rc;
 }
 
 int weft_region_ideregister(struct weft_region *region, const struct weft_op_options *options,

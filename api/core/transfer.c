@@ -1,5 +1,6 @@
 #include "api/core/transfer.h"
 
+#include "api/core/gpu.h"
 #include "engine/progress/event_queue.h"
 #include "engine/protocol/query.h"
 #include "engine/protocol/withdrawal.h"
@@ -68,9 +69,9 @@ static int set_options(struct request *request, const struct weft_op_options *th
 	int rc = options_read(&options, sizeof(options), theirs);
 
 	if (rc == 0)
-		rc = memory_type_check(options.memory);
-	if (rc == 0)
 		rc = set_flags(request, options.flags, options.notify_tag);
+	if (rc == 0 && (options.memory || options.region))
+		rc = memory_set(request, options.memory, options.region);
 	if (rc < 0)
 		return rc;
 	if (options.callback && options.cq)
@@ -82,7 +83,6 @@ static int set_options(struct request *request, const struct weft_op_options *th
 		request->report.function = (void (*)(void))options.callback;
 		request->continuation = run_callback;
 	}
-	request->buffer.type = (uint16_t)options.memory;
 	request->user_data = options.user_data;
 	return 0;
 }
@@ -118,6 +118,9 @@ static int leave_to_flush(struct request *request)
 	if (!operation_is_one_sided(request->operation) || request->operation == OP_FLUSH)
 		return fail(-EINVAL,
 			    "request is NULL, and there is no callback or completion queue");
+	if (request->operation == OP_GET && request_is_on_gpu(request))
+		return fail(-EINVAL,
+			    "a get into GPU memory needs a request, callback or completion queue");
 	request->continuation = request_discard;
 	return 0;
 }
@@ -274,6 +277,7 @@ int peer_describe(const void *target, enum handle_kind kind, int peer, struct we
 					.one_sided_refused = snapshot.counters.one_sided_refused,
 					.one_sided_native = snapshot.counters.one_sided_native,
 					.rdma_read_bytes = snapshot.counters.rdma_read_bytes,
+					.staged_bytes = snapshot.counters.staged_bytes,
 					.retransmissions = snapshot.gauges.retransmissions,
 					.window_bytes = snapshot.gauges.window_bytes,
 					.round_trip_ns = snapshot.gauges.round_trip };

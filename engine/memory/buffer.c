@@ -4,15 +4,6 @@
 
 #include <errno.h>
 
-int memory_type_check(unsigned int type)
-{
-	if (type == MEMORY_HOST)
-		return 0;
-	if (type >= MEMORY_TYPES)
-		return fail(-EOPNOTSUPP, "this release knows no memory type %u", type);
-	return fail(-EOPNOTSUPP, "no driver in this build serves CUDA memory; pass host memory");
-}
-
 int buffer_start_list(struct buffer *buffer, size_t count)
 {
 	buffer_set(buffer, NULL, 0);
@@ -95,6 +86,23 @@ int buffer_spans(const struct buffer *buffer, uint64_t offset, uint64_t *length,
 	}
 	*length = at - offset;
 	return used;
+}
+
+bool buffer_is_inside(const struct buffer *buffer, const struct buffer *memory)
+{
+	for (uint32_t i = 0, count = buffer->count ? buffer->count : 1; buffer->length && i < count;
+	     i++) {
+		struct iovec span = { buffer->base, buffer->length };
+		uint64_t offset;
+
+		if (buffer->count)
+			span = span_of(buffer, &buffer->segments[i],
+				       i ? buffer->segments[i - 1].end : 0, buffer->length);
+		offset = (uintptr_t)span.iov_base - (uintptr_t)memory->base;
+		if (offset > memory->length || span.iov_len > memory->length - offset)
+			return false;
+	}
+	return true;
 }
 
 void buffer_gather(const struct buffer *buffer, void *to, uint64_t length)

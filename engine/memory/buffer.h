@@ -24,9 +24,6 @@ struct buffer {
 	struct segment *segments; /* owned, and reused by later lists */
 };
 
-/* Returns 0 for a type that some driver serves, else explains why not. */
-int memory_type_check(unsigned int type);
-
 static ALWAYS_INLINE bool span_is_valid(const void *base, uint64_t length)
 {
 	return !length || (base && length <= INT64_MAX && (uintptr_t)base + length > length);
@@ -57,6 +54,9 @@ void buffer_reset(struct buffer *buffer);
  */
 int buffer_spans(const struct buffer *buffer, uint64_t offset, uint64_t *length,
 		 struct iovec *spans, int capacity);
+
+/* Whether all of it lies in `memory`, which is one span. */
+bool buffer_is_inside(const struct buffer *buffer, const struct buffer *memory);
 
 void buffer_gather(const struct buffer *buffer, void *to, uint64_t length);
 void buffer_scatter(const struct buffer *buffer, const void *from, uint64_t length);

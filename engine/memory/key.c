@@ -12,6 +12,8 @@ enum {
 	WORDS_AT = 1,
 	DEVICES_AT = 2, /* 16 bits each: those with keys, and those that do atomics */
 	RIGHTS_AT = 6,
+	FLAGS_AT = 7,
+	FLAG_PACED = 1,
 	INCARNATION_AT = WORD,
 	ID_AT = INCARNATION_AT + TOKEN_BYTES,
 	SEAL_AT = ID_AT + WORD,
@@ -79,6 +81,7 @@ int key_encode(const struct key *key, unsigned char bytes[KEY_BYTES_MAX])
 	memset(bytes, 0, KEY_BYTES_MAX);
 	bytes[FORMAT_AT] = FORMAT;
 	bytes[WORDS_AT] = (unsigned char)(length / WORD);
+	bytes[FLAGS_AT] = key->is_paced ? FLAG_PACED : 0;
 	memcpy(bytes + INCARNATION_AT, &key->incarnation, TOKEN_BYTES);
 	store64(bytes + ID_AT, key->id);
 	store64(bytes + SEAL_AT, key->seal);
@@ -99,6 +102,7 @@ bool key_decode(struct key *key, const unsigned char bytes[KEY_BYTES_MAX])
 	memcpy(&key->incarnation, bytes + INCARNATION_AT, TOKEN_BYTES);
 	key->id = load64(bytes + ID_AT);
 	key->seal = load64(bytes + SEAL_AT);
+	key->is_paced = bytes[FLAGS_AT] & FLAG_PACED;
 	key->rights = 0;
 	key->devices.devices = devices;
 	if (devices)

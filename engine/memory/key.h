@@ -13,6 +13,7 @@ struct key {
 	struct token incarnation; /* of the engine that made it */
 	uint64_t id;
 	uint64_t seal; /* only that engine can compute it from the id */
+	bool is_paced; /* the memory is staged, so puts keep to STAGING_WINDOW */
 
 	/* For the region's devices. With no `rights` they cannot serve it, and the rest means
 	 * nothing. */

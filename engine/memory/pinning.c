@@ -4,7 +4,7 @@
 #include "engine/memory/allocation.h"
 
 /* A program may register thousands of regions, and all for the same reason. */
-static int do_without(struct registry *registry)
+int pinning_do_without(struct registry *registry)
 {
 	log_write(atomic_exchange(&registry->has_warned, true) ? LOG_INFO : LOG_WARN,
 		  "transfers will be copied, after failing at %s", failure_text());
@@ -17,12 +17,14 @@ int pinning_pin_region(struct region *region, uint16_t ports)
 	struct allocation_pinning holder = allocation_pinning(region->allocation);
 	int rc;
 
-	if (!fabric || !region->memory.length || region->pinning == PINNING_NEVER ||
+	if (!fabric || region->pinning == PINNING_NEVER ||
 	    (holder.is_on_demand && region->pinning != PINNING_REQUIRED))
 		return 0;
 	rc = fabric->driver->rdma->pin(fabric, ports, region->memory.base, region->memory.length,
 				       holder.engine == region->registry->engine, &region->pin);
-	return rc == 0 || region->pinning == PINNING_REQUIRED ? rc : do_without(region->registry);
+	return rc == 0 || region->pinning == PINNING_REQUIRED
+		       ? rc
+		       : pinning_do_without(region->registry);
 }
 
 int pinning_publish(struct region *region, struct key *key)
@@ -34,7 +36,9 @@ int pinning_publish(struct region *region, struct key *key)
 		key->length = region->memory.length;
 		key->rights = (uint8_t)region->rights;
 	}
-	return rc == 0 || region->pinning == PINNING_REQUIRED ? rc : do_without(region->registry);
+	return rc == 0 || region->pinning == PINNING_REQUIRED
+		       ? rc
+		       : pinning_do_without(region->registry);
 }
 
 void pinning_pin_allocation(struct registry *registry, void *base)
@@ -49,5 +53,5 @@ void pinning_pin_allocation(struct registry *registry, void *base)
 				      &pin) == 0)
 		allocation_keep_pin(info.allocation.name, registry->engine, pin);
 	else
-		do_without(registry);
+		pinning_do_without(registry);
 }

@@ -2,6 +2,8 @@
 
 #include "engine/base/fence.h"
 #include "engine/memory/allocation.h"
+#include "engine/memory/gpu_region.h"
+#include "engine/memory/mirror.h"
 #include "engine/memory/pinning.h"
 
 #include <errno.h>
@@ -10,8 +12,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-void registry_init(struct registry *registry, uint64_t engine, struct lane *const *lanes)
+void registry_init(struct registry *registry, uint64_t engine, struct lane *const *lanes,
+		   const struct settings *settings)
 {
+	registry->staging_bytes = settings->cuda.staging;
 	registry->engine = engine;
 	registry->lanes = lanes;
 	pthread_mutex_init(&registry->lock, NULL);
@@ -44,6 +48,7 @@ void registry_close(struct registry *registry)
 		struct region *region = handle_revoke(handle, handle_kind(handle));
 
 		if (region) {
+			gpu_region_unlist(region);
 			retract(region);
 			region_retire(region);
 		}
@@ -58,6 +63,7 @@ static void release(void *object)
 
 	if (region->pin)
 		region->pin->ops->release(region->pin);
+	mirror_put(region->mirror);
 	segments_free(region->memory.segments);
 	free(region);
 	handle_put(owner);
@@ -94,12 +100,14 @@ static int publish(struct region *region, enum handle_kind kind, uint64_t *handl
 	if (!registry->closed)
 		region->handle = handle_create(kind, region, NULL, release);
 	*handle = region->handle;
-	if (region->handle)
+	if (region->handle) {
 		list_append(&registry->regions, &region->node);
-	else if (registry->closed)
+		gpu_region_list(region);
+	} else if (registry->closed) {
 		rc = fail(-EBADF, "the engine has been closed");
-	else
+	} else {
 		rc = fail(-ENOMEM, "no memory for a region");
+	}
 	pthread_mutex_unlock(&registry->lock);
 	if (rc < 0)
 		discard(region);
@@ -129,6 +137,16 @@ static int check_mapping(const struct buffer *memory, unsigned int rights)
 		    memory->length, (void *)memory->base, writes ? "writable" : "readable");
 }
 
+static int open_on_host(struct region *region, const struct region_spec *spec)
+{
+	const struct buffer *memory = &region->memory;
+	int rc = allocation_hold(memory->base, memory->length, &region->allocation);
+
+	if (rc == 0)
+		rc = check_mapping(memory, spec->rights);
+	return rc < 0 ? rc : pinning_pin_region(region, spec->ports);
+}
+
 int region_register(struct registry *registry, const struct region_spec *spec, uint64_t *handle)
 {
 	struct region *region = region_new(registry, spec->rights, registry->lane_count);
@@ -143,12 +161,10 @@ int region_register(struct registry *registry, const struct region_spec *spec, u
 	}
 	region->memory = *memory;
 	region->pinning = spec->pinning;
-	if (memory->length)
-		rc = allocation_hold(memory->base, memory->length, &region->allocation);
-	if (memory->length && rc == 0)
-		rc = check_mapping(memory, spec->rights);
-	if (rc == 0)
-		rc = pinning_pin_region(region, spec->ports);
+	if (!memory->length)
+		region->memory.type = MEMORY_HOST;
+	else
+		rc = (memory->type == MEMORY_HOST ? open_on_host : gpu_region_open)(region, spec);
 	if (rc == 0)
 		return publish(region, HANDLE_REGION, handle);
 	discard(region);
@@ -210,6 +226,7 @@ int region_grant(uint64_t parent_handle, const struct grantee *grantee, const st
 	}
 	grant->parent = parent;
 	grant->grantee = *grantee;
+	grant->path = parent->path;
 	rc = set_granted_memory(grant, list, count);
 	if (rc == 0)
 		return publish(grant, HANDLE_GRANT, handle);
@@ -226,7 +243,8 @@ int region_key(uint64_t handle, enum handle_kind kind, struct key *key)
 		return handle_refuse(kind);
 	*key = (struct key){ .incarnation = region->registry->incarnation,
 			     .id = handle,
-			     .seal = token_seal(&region->registry->secret, handle) };
+			     .seal = token_seal(&region->registry->secret, handle),
+			     .is_paced = region->path == REGION_STAGED };
 	rc = pinning_publish(region, key);
 	handle_put(handle);
 	return rc;
@@ -243,6 +261,7 @@ struct region *region_revoke(uint64_t handle, enum handle_kind kind, uint64_t *l
 				: atomic_load(&region->lanes);
 	pthread_mutex_lock(&region->registry->lock);
 	list_remove(&region->node);
+	gpu_region_unlist(region);
 	pthread_mutex_unlock(&region->registry->lock);
 	/* Here, since it can take long, and the rest of a withdrawal runs on lanes. */
 	retract(region);

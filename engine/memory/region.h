@@ -9,6 +9,8 @@
 #ifndef ENGINE_MEMORY_REGION_H
 #define ENGINE_MEMORY_REGION_H
 
+#include "engine/base/intervals.h"
+#include "engine/driver_gpu.h"
 #include "engine/memory/key.h"
 #include "engine/memory/pages.h"
 #include "engine/progress/handle.h"
@@ -18,6 +20,14 @@ enum pinning {
 	PINNING_IF_POSSIBLE,
 	PINNING_REQUIRED,
 	PINNING_NEVER,
+};
+
+/* As enum weft_region_path. */
+enum region_path {
+	REGION_ON_HOST,
+	REGION_STAGED,
+	REGION_BY_DMA_BUF,
+	REGION_BY_PEER_MEMORY,
 };
 
 /* Why a target refuses an operation. The numbers travel on the wire. */
@@ -35,6 +45,7 @@ enum refusal {
 	REFUSAL_NO_MEMORY,
 	REFUSAL_CLOSED,
 	REFUSAL_DEVICE_FAILED,
+	REFUSAL_GPU_FAILED,
 	REFUSALS,
 };
 
@@ -57,8 +68,17 @@ struct region {
 	enum pinning pinning;
 	struct pin *pin; /* NULL unless RDMA devices know it */
 
+	/* Fixed too, and for GPU memory. Of these a grant has only the first. */
+	enum region_path path;
+	bool needs_flush, is_streamed;
+	struct mirror *mirror; /* if it is streamed and staged */
+
 	_Atomic uint64_t lanes; /* the marks, by index */
-	struct list node;	/* under the registry's lock */
+
+	/* Under the registry's lock. */
+	struct list node;
+	struct interval among_gpu_regions;
+	uint64_t gpu_allocation; /* 0 unless it is among those */
 
 	/* The lanes'. */
 	bool used;
@@ -72,11 +92,13 @@ struct registry {
 	unsigned int lane_count;
 	struct token incarnation, secret;
 	struct fabric *fabric; /* the one with RDMA, or NULL */
+	uint64_t staging_bytes;
 
 	atomic_bool has_warned; /* of memory that its devices refused */
 
 	pthread_mutex_t lock;
 	struct list regions;
+	struct intervals gpu_regions; /* the pinned ones */
 	bool closed;
 
 	/* Each lane's last find, which saves the next operation a hash and two atomics. */
@@ -88,7 +110,8 @@ struct registry {
 
 /* Any thread. */
 
-void registry_init(struct registry *registry, uint64_t engine, struct lane *const *lanes);
+void registry_init(struct registry *registry, uint64_t engine, struct lane *const *lanes,
+		   const struct settings *settings);
 int registry_open(struct registry *registry, unsigned int lane_count,
 		  const struct token *incarnation, struct fabric *fabric);
 /* Frees every region and grant. The lanes have finished. */
@@ -99,6 +122,11 @@ struct region_spec {
 	unsigned int rights;
 	enum pinning pinning;
 	uint16_t ports; /* of the registry's fabric: those whose devices get it */
+
+	/* For GPU memory. */
+	bool is_streamed, is_unflushed;
+	int dma_buf; /* or -1 */
+	uint64_t dma_buf_offset;
 };
 
 int region_register(struct registry *registry, const struct region_spec *spec, uint64_t *handle);

@@ -89,6 +89,8 @@ NOINLINE void request_drop_extras(struct request *request)
 {
 	reason_put(request->reason);
 	request->reason = NULL;
+	if (request_is_on_gpu(request))
+		staging_detach(request);
 	buffer_reset(&request->buffer);
 	if (request->access)
 		pages_reset(&request->access->pages);

@@ -46,6 +46,11 @@ static inline bool operation_is_one_sided(enum operation operation)
 	return operation >= OP_PUT && operation <= OP_FLUSH;
 }
 
+static inline bool operation_reads_buffer(enum operation operation)
+{
+	return operation <= OP_PUT;
+}
+
 static inline bool operation_is_atomic(enum operation operation)
 {
 	return operation == OP_FETCH_ADD || operation == OP_COMPARE_SWAP;
@@ -59,6 +64,7 @@ enum stage {
 	STAGE_IN_TURN,	 /* a flush, or a failure that is left to one, behind older operations */
 	STAGE_POSTED,	 /* a receive in the matcher */
 	STAGE_FILLING,	 /* a receive that is matched with an announced send */
+	STAGE_DRAINING,	 /* it has ended, but for copies to or from a GPU */
 };
 
 /* Added to a request's handle to give its state. */
@@ -116,10 +122,12 @@ struct request {
 		uint8_t label; /* of the message that a claim has yielded */
 		struct collective_call collective;
 		struct {
-			uint64_t id;	  /* the initiator's name for it, as its chunks carry it */
-			uint64_t wanted;  /* bytes that the receiver takes */
-			uint64_t moved;	  /* bytes sent, or arrived */
-			uint64_t offered; /* bytes that the receiver was told to read for itself */
+			uint64_t id;	   /* the initiator's name for it, as its chunks carry it */
+			uint64_t wanted;   /* bytes that the receiver takes */
+			uint64_t moved;	   /* bytes sent, or arrived */
+			uint64_t offered;  /* bytes that the receiver was told to read for itself */
+			uint64_t unlanded; /* a source's share of STAGING_WINDOW */
+			bool is_paced;	   /* its sink is staged */
 		} transfer;
 		struct {
 			int (*function)(struct lane *lane, void *arg);
@@ -140,6 +148,7 @@ struct request {
 	};
 	struct reason *reason;
 	struct access *access;	   /* made when first needed, and kept for later uses */
+	struct staging *staging;   /* the same */
 	atomic_bool is_withdrawal; /* for a canceller, who may not read `operation` */
 	bool is_native;		   /* a one-sided operation that the devices are doing */
 	uint32_t errands;	   /* open on its connection's links */
@@ -149,6 +158,7 @@ struct request {
 	union { /* for the continuation */
 		void (*function)(void);
 		uint64_t queue;
+		void *object;
 	} report;
 };
 
@@ -170,6 +180,15 @@ static inline bool request_is_served(const struct request *request)
 {
 	return request->operation >= OP_SERVE_PUT;
 }
+
+/* Whether its payload is in GPU memory. Such a one ends through the two functions that follow. */
+static ALWAYS_INLINE bool request_is_on_gpu(const struct request *request)
+{
+	return unlikely(request->buffer.type != MEMORY_HOST);
+}
+
+void staging_complete(struct request *request, int error);
+void staging_detach(struct request *request);
 
 /* The continuation of a one-sided operation that has nobody to report to but the next flush. */
 void request_discard(struct request *request);
@@ -268,6 +287,10 @@ static ALWAYS_INLINE void request_complete(struct lane *lane, struct request *re
 {
 	uint64_t state = atomic_load_explicit(&request->state, memory_order_relaxed);
 
+	if (request_is_on_gpu(request)) {
+		staging_complete(request, error);
+		return;
+	}
 	request->error = error;
 	if (unlikely(state & REQUEST_DETACHED))
 		list_append(&lane->continuations, &request->node);

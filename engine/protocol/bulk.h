@@ -10,8 +10,25 @@
 
 static inline bool bulk_is_waiting(const struct conn *conn)
 {
-	return fifo_length(&conn->resend) || !list_is_empty(&conn->streaming[0]) ||
-	       !list_is_empty(&conn->streaming[1]);
+	return fifo_length(&conn->resend) || !list_is_empty(&conn->streaming[STREAMING_SHORT]) ||
+	       !list_is_empty(&conn->streaming[STREAMING_LONG]) ||
+	       !list_is_empty(&conn->streaming[STREAMING_STAGED]);
+}
+
+/* What a source has yet to send for the first time. */
+static inline struct chunk bulk_rest(const struct request *request)
+{
+	return (struct chunk){ request->transfer.id, request->transfer.moved,
+			       request->transfer.wanted - request->transfer.moved };
+}
+
+/* Begins a request's transfer, on either side. */
+static inline void bulk_reset(struct request *request, uint64_t id)
+{
+	request->transfer.id = id;
+	request->transfer.wanted = request->transfer.moved = 0;
+	request->transfer.offered = request->transfer.unlanded = 0;
+	request->transfer.is_paced = false;
 }
 
 /* Starts sending the first `length` bytes of a request that is on no list. */
@@ -20,6 +37,8 @@ void bulk_start(struct conn *conn, struct request *request, uint64_t length);
 /* Sends a bounded number of chunks. Returns how many. */
 int bulk_send(struct conn *conn);
 
+/* Has the links copy whatever they are still reading of a transfer's payload. */
+void bulk_detach(struct conn *conn, uint64_t id);
 /* Takes a request's payload back from the links and, unless it has `finished`, the peer. */
 void bulk_withdraw(struct conn *conn, struct request *request, bool finished);
 
@@ -29,6 +48,8 @@ void bulk_forget_finished(struct conn *conn, struct path *path);
 
 /* Queues a range that has to go once more, as chunks. */
 int bulk_resend(struct conn *conn, const struct chunk *range);
+
+void bulk_on_landed(struct conn *conn, uint64_t id, uint64_t length);
 
 /* The receiver's side, with the link_chunk_*() calls of driver.h. */
 
@@ -40,6 +61,8 @@ static inline bool bulk_fits(const struct request *request, const struct chunk *
 
 /* May complete the request. */
 void bulk_count_arrived(struct conn *conn, struct request *request, uint64_t length);
+/* All of it is in place. */
+void bulk_finish(struct conn *conn, struct request *request);
 int bulk_on_piece(struct conn *conn, const struct frame *frame, const char *payload, size_t length);
 
 #endif

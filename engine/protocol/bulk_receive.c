@@ -4,6 +4,7 @@
 #include "engine/protocol/payload.h"
 #include "engine/protocol/receive.h"
 #include "engine/protocol/serve.h"
+#include "engine/protocol/staging.h"
 
 /*
  * Looked up afresh for every piece, so that no link holds a pointer into a buffer whose request has
@@ -16,21 +17,31 @@ static struct request *landing_request(struct path *path)
 	return request && bulk_fits(request, &path->landing) ? request : NULL;
 }
 
-void bulk_count_arrived(struct conn *conn, struct request *request, uint64_t length)
+static bool is_message(const struct request *request)
 {
-	bool is_message = request->operation != OP_GET && request->operation != OP_SERVE_PUT;
+	return request->operation != OP_GET && request->operation != OP_SERVE_PUT;
+}
 
-	request->transfer.moved += length;
-	if (is_message)
-		conn->counters.bytes_received += length;
-	if (request->transfer.moved < request->transfer.wanted)
-		return;
-	if (is_message)
+void bulk_finish(struct conn *conn, struct request *request)
+{
+	if (is_message(request))
 		receive_finish(conn, request);
 	else if (request->operation == OP_GET)
 		one_sided_finish_get(conn, request);
 	else
 		serve_finish_put(request);
+}
+
+void bulk_count_arrived(struct conn *conn, struct request *request, uint64_t length)
+{
+	request->transfer.moved += length;
+	if (is_message(request))
+		conn->counters.bytes_received += length;
+	if (staging_error(request))
+		staging_give_up(request);
+	else if (request->transfer.moved >= request->transfer.wanted &&
+		 (!request_is_on_gpu(request) || staging_has_landed(request)))
+		bulk_finish(conn, request);
 }
 
 int bulk_on_piece(struct conn *conn, const struct frame *frame, const char *payload, size_t length)
@@ -68,7 +79,7 @@ int link_chunk_spans(struct link *link, struct iovec *spans, int capacity, uint6
 	int count;
 
 	*length = path->landing.length - path->landed;
-	if (!request || payload_is_watched(request))
+	if (!request || payload_is_watched(request) || request_is_on_gpu(request))
 		return 0;
 	count = payload_spans(request, path->landing.offset + path->landed, length, spans,
 			      capacity);

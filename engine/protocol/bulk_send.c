@@ -5,6 +5,7 @@
 #include "engine/protocol/offer.h"
 #include "engine/protocol/paths.h"
 #include "engine/protocol/payload.h"
+#include "engine/protocol/staging.h"
 #include "engine/protocol/transmit.h"
 
 enum {
@@ -50,26 +51,14 @@ static uint64_t push_piece(struct conn *conn, struct request *request, struct ch
 	return length;
 }
 
-/* Sends the start of `range`. Returns how many bytes the link took. */
-static uint64_t push_on(struct path *path, struct request *request, struct chunk range)
+/* Offers a chunk to the link. Returns how many bytes it took. */
+static uint64_t send_chunk(struct path *path, struct chunk range, const struct iovec *spans,
+			   int count)
 {
 	struct conn *conn = path->conn;
 	struct link *link = path->source.link;
-	struct iovec spans[LINK_SPANS_MAX];
-	struct chunk whole = range;
 	char head[LINK_HEAD_MAX];
-	int count;
 
-	range.length = min_u64(range.length, link->chunk_max);
-	if (conn->replays)
-		range.length = min_u64(range.length, STRIPE_BYTES);
-	count = payload_spans(request, range.offset, &range.length, spans, LINK_SPANS_MAX);
-	if (payload_is_fragmented(count, range.length))
-		return push_piece(conn, request, whole);
-	if (payload_cut(conn, request, whole, range.length) < range.length) {
-		range.length = payload_cut(conn, request, whole, range.length);
-		count = payload_spans(request, range.offset, &range.length, spans, LINK_SPANS_MAX);
-	}
 	frame_encode(head, &(struct frame){ FRAME_CHUNK, 0, { range.id, range.offset } });
 	if (!link->driver->send_chunk(link, head, frame_header_size(FRAME_CHUNK), spans, count,
 				      range.length)) {
@@ -85,21 +74,63 @@ static uint64_t push_on(struct path *path, struct request *request, struct chunk
 	return range.length;
 }
 
+/* Sends the start of `whole`, from `staged` if that is set. Returns how many bytes the link took.
+ */
+static uint64_t push_on(struct path *path, struct request *request, struct chunk whole,
+			const char *staged)
+{
+	struct conn *conn = path->conn;
+	struct iovec spans[LINK_SPANS_MAX];
+	struct chunk range = whole;
+	uint64_t cut;
+	int count = 1;
+
+	range.length = min_u64(range.length, path->source.link->chunk_max);
+	if (conn->replays)
+		range.length = min_u64(range.length, STRIPE_BYTES);
+	if (!staged)
+		count = payload_spans(request, range.offset, &range.length, spans, LINK_SPANS_MAX);
+	if (payload_is_fragmented(count, range.length))
+		return push_piece(conn, request, whole);
+	cut = payload_cut(conn, request, whole, range.length);
+	if (staged)
+		spans[0] = (struct iovec){ (void *)staged, cut };
+	else if (cut < range.length)
+		count = payload_spans(request, range.offset, &cut, spans, LINK_SPANS_MAX);
+	range.length = cut;
+	return send_chunk(path, range, spans, count);
+}
+
 static uint64_t push(struct conn *conn, struct request *request, struct chunk range)
 {
+	const char *staged =
+		request_is_on_gpu(request) ? staging_bytes(conn, request, &range) : NULL;
+
+	if (request_is_on_gpu(request) && !staged)
+		return 0;
 	for (unsigned int turn = 0; turn < conn->terms.links; turn++) {
 		struct path *path = paths_stripe(conn, turn, request->transfer.wanted);
-		uint64_t taken = path ? push_on(path, request, range) : 0;
+		uint64_t taken = path ? push_on(path, request, range, staged) : 0;
 
-		if (taken) {
-			paths_took_stripe(path);
-			return taken;
-		}
+		if (!taken)
+			continue;
+		paths_took_stripe(path);
+		if (staged)
+			staging_consume(conn, request, range.offset + taken);
+		return taken;
 	}
 	return 0;
 }
 
 /* Each returns the bytes that it copied, at least 1 if it did anything. */
+
+static uint64_t give_up_if_failed(struct request *request)
+{
+	if (!staging_error(request))
+		return 0;
+	staging_give_up(request);
+	return 1;
+}
 
 static uint64_t send_lost(struct conn *conn)
 {
@@ -107,6 +138,8 @@ static uint64_t send_lost(struct conn *conn)
 	struct request *request = payload_source(conn, range->id);
 	uint64_t taken = request ? push(conn, request, *range) : range->length;
 
+	if (request && !taken)
+		return give_up_if_failed(request);
 	range->offset += taken;
 	range->length -= taken;
 	if (!range->length)
@@ -114,42 +147,81 @@ static uint64_t send_lost(struct conn *conn)
 	return request ? taken : 1;
 }
 
-/*
- * Short and long transfers take turns, so that neither holds up the other. Among its like each
- * waits for those before it, since sharing would only have them all finish late.
- */
-static uint64_t send_fresh(struct conn *conn)
+static uint64_t send_rest(struct conn *conn, struct request *request)
 {
-	bool is_long = conn->long_goes_next ? !list_is_empty(&conn->streaming[true])
-					    : list_is_empty(&conn->streaming[false]);
-	struct request *request = container_of(conn->streaming[is_long].next, struct request, node);
-	struct chunk range = { request->transfer.id, request->transfer.moved,
-			       request->transfer.wanted - request->transfer.moved };
+	struct chunk range = bulk_rest(request);
 	uint64_t taken;
 	bool offered;
 
-	if (request->is_native) {
-		if (!native_advance(conn, request))
-			return 0;
-		conn->long_goes_next = !is_long;
-		return 1;
-	}
+	if (request->is_native)
+		return native_advance(conn, request);
 	offered = (conn->driver->rdma ? loan_range : offer_range)(conn, request, range, &taken);
 	if (!offered)
 		taken = push(conn, request, range);
-	if (taken)
-		conn->long_goes_next = !is_long;
+	if (!taken)
+		return give_up_if_failed(request);
+	if (unlikely(request->transfer.is_paced)) {
+		uint64_t cost = taken + (range.offset ? 0 : STAGING_COST_PER_TRANSFER);
+
+		request->transfer.unlanded += cost;
+		conn->unlanded += cost;
+	}
 	request->transfer.moved += taken;
 	if (request->transfer.moved == request->transfer.wanted)
 		list_remove(&request->node);
-	return offered ? taken > 0 : taken;
+	return offered ? 1 : taken;
+}
+
+/*
+ * The kinds take turns, so that none holds up another. Among its like each transfer waits for those
+ * before it, since sharing would only have them all finish late.
+ */
+static uint64_t send_fresh(struct conn *conn)
+{
+	for (unsigned int turn = 0; turn < STREAMING_KINDS; turn++) {
+		unsigned int kind = (conn->next_streaming + turn) % STREAMING_KINDS;
+		struct request *first;
+		uint64_t sent;
+
+		if (list_is_empty(&conn->streaming[kind]))
+			continue;
+		first = container_of(conn->streaming[kind].next, struct request, node);
+		if (kind == STREAMING_STAGED &&
+		    (!staging_advance_sources(conn) ||
+		     (first->transfer.is_paced && conn->unlanded >= STAGING_WINDOW)))
+			continue;
+		sent = send_rest(conn, first);
+		if (sent)
+			conn->next_streaming = (uint8_t)(kind + 1);
+		return sent;
+	}
+	return 0;
 }
 
 void bulk_start(struct conn *conn, struct request *request, uint64_t length)
 {
+	enum streaming kind = length > SHORT_TRANSFER_BYTES ? STREAMING_LONG : STREAMING_SHORT;
+
+	if (request->transfer.is_paced || request_is_staged(request))
+		kind = STREAMING_STAGED;
 	request->transfer.wanted = length;
-	list_append(&conn->streaming[length > SHORT_TRANSFER_BYTES], &request->node);
+	list_append(&conn->streaming[kind], &request->node);
 	conn_schedule(conn);
+}
+
+static void reopen_window(struct conn *conn, struct request *request, uint64_t length)
+{
+	request->transfer.unlanded -= length;
+	conn->unlanded -= length;
+}
+
+/* Bytes that were sent twice may land twice. */
+void bulk_on_landed(struct conn *conn, uint64_t id, uint64_t length)
+{
+	struct request *request = payload_source(conn, id);
+
+	if (request)
+		reopen_window(conn, request, min_u64(length, request->transfer.unlanded));
 }
 
 int bulk_send(struct conn *conn)
@@ -172,18 +244,26 @@ int bulk_send(struct conn *conn)
 	return chunks;
 }
 
+void bulk_detach(struct conn *conn, uint64_t id)
+{
+	for (unsigned int i = 0; i < conn->terms.links; i++) {
+		struct link *link = conn->paths[i].source.link;
+
+		if (link && conn->paths[i].reading_from == id && link->driver->detach)
+			link->driver->detach(link);
+	}
+}
+
 void bulk_withdraw(struct conn *conn, struct request *request, bool finished)
 {
+	reopen_window(conn, request, request->transfer.unlanded);
+	bulk_detach(conn, request->transfer.id);
 	for (unsigned int i = 0; i < conn->terms.links; i++) {
 		struct path *path = &conn->paths[i];
 		struct link *link = path->source.link;
 
 		loans_withdraw(path, request->transfer.id);
-		if (!link)
-			continue;
-		if (path->reading_from == request->transfer.id && link->driver->detach)
-			link->driver->detach(link);
-		if (request->transfer.offered && !finished && link->driver->void_tickets)
+		if (link && request->transfer.offered && !finished && link->driver->void_tickets)
 			link->driver->void_tickets(link);
 	}
 }

@@ -41,8 +41,8 @@ struct conn *conn_new(struct endpoint *endpoint, int peer)
 	conn->task.run = run_task;
 	conn->ticker.run = tick;
 	list_init(&conn->queue);
-	list_init(&conn->streaming[0]);
-	list_init(&conn->streaming[1]);
+	for (unsigned int kind = 0; kind < STREAMING_KINDS; kind++)
+		list_init(&conn->streaming[kind]);
 	list_init(&conn->one_sided);
 	list_init(&conn->watchers);
 	list_init(&conn->task.node);

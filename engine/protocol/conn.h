@@ -70,11 +70,19 @@ struct terms {
 	char local_address[NET_TEXT_MAX];
 };
 
+/* Transfers of one kind wait for those before them, and the kinds take turns. */
+enum streaming {
+	STREAMING_SHORT,
+	STREAMING_LONG,
+	STREAMING_STAGED, /* on either side, so a GPU that is held up holds no other kind */
+	STREAMING_KINDS,
+};
+
 struct conn_counters {
 	uint64_t messages_sent, bytes_sent, messages_received, bytes_received;
 	uint64_t rendezvous_sent, single_copy_bytes, direct_copy_bytes, replayed_frames;
 	uint64_t one_sided_started, one_sided_served, one_sided_refused;
-	uint64_t one_sided_native, rdma_read_bytes;
+	uint64_t one_sided_native, rdma_read_bytes, staged_bytes;
 	uint32_t failovers;
 };
 
@@ -100,8 +108,9 @@ struct conn {
 	/* Rendezvous. */
 	uint32_t pending_sends;
 	struct transfers outbound, inbound;
-	struct list streaming[2]; /* with bytes still to go: short transfers, and long ones */
-	bool long_goes_next, queue_goes_first;
+	struct list streaming[STREAMING_KINDS]; /* with bytes still to go */
+	uint8_t next_streaming;
+	bool queue_goes_first;
 	struct fifo resend; /* of struct chunk */
 	unsigned int next_stripe;
 
@@ -112,6 +121,11 @@ struct conn {
 	uint64_t *shared; /* names of the allocations that the peer has, modulo SHARES_MAX */
 	size_t shared_count;
 	uint64_t shared_epoch; /* when none of them had been freed */
+
+	/* Staging. */
+	uint64_t unlanded;			 /* the sum of its transfers' */
+	uint64_t fetched_ahead, staging_backlog; /* the cost of the sources' and sinks' blocks */
+	uint64_t fetch_awaited_since;		 /* by the queue, or 0 */
 
 	/* One-sided operations. */
 	struct list one_sided;		   /* posted here and pending, oldest first */

@@ -20,6 +20,7 @@ static int on_message(struct conn *conn, const struct frame *frame, const char *
 	struct incoming incoming = { .envelope = { frame->argument & CONTEXT_MAX, conn->peer,
 						   frame->fields[0] },
 				     .label = (uint8_t)(frame->argument >> CONTEXT_BITS),
+				     .is_void = frame->argument & CONTEXT_VOID,
 				     .id = frame->fields[1],
 				     .length = frame->fields[2] };
 
@@ -74,7 +75,10 @@ static int on_numbered(struct path *path, const struct frame *frame, const char 
 	case FRAME_ANNOUNCE:
 		return on_message(conn, frame, payload, length);
 	case FRAME_ACCEPT:
-		return send_on_accept(conn, frame->fields[0], frame->fields[1]);
+		return send_on_accept(conn, frame->fields[0], frame->fields[1], frame->argument);
+	case FRAME_LANDED:
+		bulk_on_landed(conn, frame->fields[0], frame->fields[1]);
+		return 0;
 	case FRAME_FINISH:
 		return send_on_finish(conn, frame->fields[0], frame->argument);
 	case FRAME_CANCEL:
@@ -163,7 +167,7 @@ int link_deliver(struct link *link, const void *frame, size_t length)
 	struct conn *conn = link->path->conn;
 	uint32_t word = likely(length >= header) ? load32(frame) : 0;
 
-	/* With the context masked out, a label too shows as another type. */
+	/* With the context masked out, a label or CONTEXT_VOID too shows as another type. */
 	if (unlikely((word & ~((uint32_t)CONTEXT_MAX << 8)) != FRAME_EAGER || conn->replays))
 		return deliver_any(link->path, frame, length);
 	return receive_on_message(

@@ -83,6 +83,26 @@ static void linger_less(struct endpoint *endpoint)
 	endpoint->keeper->retire(endpoint->keeper);
 }
 
+/* A close that is not graceful waits for no connection. */
+static void release_hasty_closer(struct endpoint *endpoint)
+{
+	if (endpoint->closing && endpoint->close_mode != CLOSE_GRACEFUL && !endpoint->draining)
+		release_closer(endpoint, NULL);
+}
+
+void endpoint_begin_drain(struct endpoint *endpoint)
+{
+	endpoint->draining++;
+	endpoint->lingering++;
+}
+
+void endpoint_end_drain(struct endpoint *endpoint)
+{
+	endpoint->draining--;
+	release_hasty_closer(endpoint);
+	linger_less(endpoint);
+}
+
 void endpoint_conn_ended(struct conn *conn)
 {
 	struct endpoint *endpoint = conn->endpoint;
@@ -120,8 +140,7 @@ static void close_on_lane(struct lane *lane, struct work *work)
 		if (endpoint->peers[peer].conn)
 			conn_close(endpoint->peers[peer].conn, endpoint->close_mode);
 	}
-	if (endpoint->close_mode != CLOSE_GRACEFUL)
-		release_closer(endpoint, NULL);
+	release_hasty_closer(endpoint);
 	linger_less(endpoint);
 }
 

@@ -90,6 +90,7 @@ struct endpoint {
 	int32_t next_witness; /* every lower rank has had a connection */
 	struct conn *last_lost;
 	int32_t lingering;	     /* connections that are not dead yet */
+	int32_t draining;	     /* requests, which count as lingering too */
 	struct conn *unacknowledged; /* the first whose messages may not have arrived */
 	struct collectives collectives;
 
@@ -144,6 +145,10 @@ struct conn *endpoint_reach(struct endpoint *endpoint, struct request *request);
 int endpoint_watch(struct endpoint *endpoint, int peer, struct reason **reason);
 /* The same for a receive, which it fails if none can. */
 bool endpoint_expect(struct endpoint *endpoint, struct request *request);
+
+/* Between these, closing does not return, and the endpoint stays. */
+void endpoint_begin_drain(struct endpoint *endpoint);
+void endpoint_end_drain(struct endpoint *endpoint);
 
 void endpoint_conn_opened(struct conn *conn);
 /* No further message will come over the connection. */

@@ -3,12 +3,16 @@
 #include "engine/protocol/loan.h"
 #include "engine/protocol/native.h"
 #include "engine/protocol/payload.h"
+#include "engine/protocol/staging.h"
 
-uint64_t errand_start(struct path *path, struct request *request, const struct errand *errand)
+uint64_t errand_start(struct path *path, struct request *request, struct errand *errand)
 {
 	struct link *link = path->source.link;
-	uint64_t taken = link->driver->rdma->start(link, errand);
+	uint64_t taken;
 
+	errand->is_on_gpu = request_is_on_gpu(request);
+	errand->gpu_pin = staging_pin(request);
+	taken = link->driver->rdma->start(link, errand);
 	if (taken) {
 		request->errands++;
 		source_sent(path->conn->lane, &path->source);

@@ -8,7 +8,7 @@
 #define COOKIE_NATIVE UINT64_MAX
 
 /* Returns the bytes that the link took. */
-uint64_t errand_start(struct path *path, struct request *request, const struct errand *errand);
+uint64_t errand_start(struct path *path, struct request *request, struct errand *errand);
 
 void errands_recall_slowly(struct conn *conn, struct request *request);
 

@@ -17,7 +17,7 @@ enum frame_type {
 	FRAME_EAGER = 1,     /* context     tag, then the payload */
 	FRAME_ANNOUNCE,	     /* context     tag, id, length */
 	FRAME_EAGER_SYNC,    /* context     tag, id, then the payload */
-	FRAME_ACCEPT,	     /*             id, bytes wanted */
+	FRAME_ACCEPT,	     /* is_paced    id, bytes wanted */
 	FRAME_FINISH,	     /* finish_code id */
 	FRAME_CANCEL,	     /*             id */
 	FRAME_CREDIT,	     /*             bytes */
@@ -56,6 +56,8 @@ enum frame_type {
 	FRAME_INQUIRY, /*          a collective's number and tag, sends and receives started so far
 			*/
 
+	FRAME_LANDED, /*             id, bytes that no longer count against STAGING_WINDOW */
+
 	FRAME_TYPES,
 	FRAME_OPTIONAL = 128,
 };
@@ -66,8 +68,9 @@ enum context {
 	CONTEXT_COLLECTIVES,
 	CONTEXT_PRIVATE,
 	CONTEXT_NOTIFIES,
-	CONTEXT_BITS = 16, /* the sender's label is above */
-	CONTEXT_MAX = (1 << CONTEXT_BITS) - 1,
+	CONTEXT_MAX = (1 << 15) - 1,
+	CONTEXT_VOID = 1 << 15, /* added: it stands for a message that was aborted */
+	CONTEXT_BITS = 16,	/* the sender's label is above */
 };
 
 enum finish_code {
@@ -96,6 +99,12 @@ enum {
 	/* What may be lent on one link, besides the loan that fills it. */
 	LOAN_WINDOW = 8 << 20,
 	LOAN_BYTES_MAX = 2 << 20,
+	/* Bytes sent to staged sinks that have not landed, at which a sender waits. */
+	STAGING_WINDOW = 8 << 20,
+	/* What each such transfer takes of it besides, since even a short one holds a block. */
+	STAGING_COST_PER_TRANSFER = 32 << 10,
+	/* In a get's argument, above its pages: its sink is staged. */
+	GET_IS_PACED = 1 << 23,
 };
 
 /* What an offer takes of the window. Its spans count too, so that their list fills no link. */
@@ -138,7 +147,7 @@ static ALWAYS_INLINE unsigned int frame_fields(uint32_t type)
 		[FRAME_RESULT] = 1,	  [FRAME_GOT] = 1,	[FRAME_FETCH_ADD] = 5,
 		[FRAME_COMPARE_SWAP] = 6, [FRAME_VALUE] = 2,	[FRAME_FLUSH] = 1,
 		[FRAME_REFUSE] = 4,	  [FRAME_LOAN] = 4,	[FRAME_RETURN] = 1,
-		[FRAME_BREAKDOWN] = 3,	  [FRAME_INQUIRY] = 4,
+		[FRAME_BREAKDOWN] = 3,	  [FRAME_INQUIRY] = 4,	[FRAME_LANDED] = 2,
 	};
 
 	return type < FRAME_TYPES ? counts[type] : 0;

@@ -3,6 +3,7 @@
 #include "engine/protocol/loan.h"
 #include "engine/protocol/paths.h"
 #include "engine/protocol/payload.h"
+#include "engine/protocol/staging.h"
 #include "engine/protocol/transmit.h"
 
 enum {
@@ -79,17 +80,33 @@ static uint64_t lend(struct path *path, struct chunk range, const struct exposur
 	return range.length;
 }
 
+static bool expose(struct link *link, const struct request *request, struct chunk range,
+		   struct exposure *exposure)
+{
+	const struct rdma_ops *rdma = link->driver->rdma;
+	struct pin *gpu_pin = staging_pin(request);
+	struct iovec first;
+
+	if (!gpu_pin) {
+		payload_spans(request, range.offset, &range.length, &first, 1);
+		return rdma->expose(link, first, may_expose_widely(request), exposure);
+	}
+	if (!may_expose_widely(request) || !rdma->reaches(link, gpu_pin))
+		return false;
+	rdma->expose_gpu(link, gpu_pin, exposure);
+	return true;
+}
+
 static bool lend_on(struct path *path, struct request *request, struct chunk range, uint64_t *lent)
 {
 	const struct rdma_ops *rdma = path->conn->driver->rdma;
 	struct remote_span remote[LINK_SPANS_MAX];
 	struct iovec spans[LINK_SPANS_MAX];
-	uint64_t first_length = range.length, length = range.length;
+	uint64_t length = range.length;
 	struct exposure exposure;
 	int count;
 
-	payload_spans(request, range.offset, &first_length, spans, 1);
-	if (!rdma->expose(path->source.link, spans[0], may_expose_widely(request), &exposure))
+	if (!expose(path->source.link, request, range, &exposure))
 		return false;
 	count = payload_spans(request, range.offset, &length, spans, LINK_SPANS_MAX);
 	count = describe(&exposure, spans, count, remote, &length);
@@ -111,9 +128,10 @@ static bool lend_on(struct path *path, struct request *request, struct chunk ran
 bool loan_range(struct conn *conn, struct request *request, struct chunk range, uint64_t *lent)
 {
 	uint64_t whole = request->transfer.wanted;
+	uint64_t least = request_is_on_gpu(request) ? conn->eager_max : TRANSFER_BYTES_MIN;
 
 	/* A device reads each span of a list by itself, in no order. */
-	if (whole < TRANSFER_BYTES_MIN ||
+	if (whole < least || request_is_staged(request) ||
 	    (payload_may_be_watched(conn, request) && request->buffer.count))
 		return false;
 	*lent = 0;

@@ -7,6 +7,7 @@
 #include "engine/protocol/one_sided.h"
 #include "engine/protocol/paths.h"
 #include "engine/protocol/send.h"
+#include "engine/protocol/staging.h"
 
 #include <errno.h>
 
@@ -35,6 +36,8 @@ static bool has_key_for(const struct request *request, const struct link *link)
 
 	if (operation_is_atomic(request->operation))
 		usable &= link->does_atomics ? keys->atomic_devices : 0;
+	if (request_is_on_gpu(request) && !link->driver->rdma->reaches(link, staging_pin(request)))
+		return false;
 	return usable >> link->peer_device & 1;
 }
 
@@ -72,7 +75,8 @@ bool native_suits(const struct conn *conn, const struct request *request)
 							  : RIGHT_ATOMIC;
 
 	if (!(access->posted.key.rights & right) || access->posted.has_fallen_back ||
-	    !access->pages.length || (right == RIGHT_ATOMIC && !is_aligned_word(access)))
+	    request_is_staged(request) || !access->pages.length ||
+	    (right == RIGHT_ATOMIC && !is_aligned_word(access)))
 		return false;
 	if (access->pages.count > 1 && access->pages.length / access->pages.count < PAGE_BYTES_MIN)
 		return false;

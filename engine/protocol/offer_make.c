@@ -140,7 +140,7 @@ bool offer_range(struct conn *conn, struct request *request, struct chunk range,
 	uint64_t span_length;
 
 	if (!conn->offers || range.length < OFFER_BYTES_MIN || conn->primary->state != PATH_UP ||
-	    payload_may_be_watched(conn, request))
+	    payload_may_be_watched(conn, request) || request_is_on_gpu(request))
 		return false;
 	*offered = 0;
 	if (conn->offered_unread >= OFFER_WINDOW)
@@ -151,7 +151,7 @@ bool offer_range(struct conn *conn, struct request *request, struct chunk range,
 		return offer_copy(conn, request, range, allocation, offered);
 
 	if (!(conn->offers & LINK_OFFERS_ADDRESSES) || !has_other_work(conn, request) ||
-	    span_length < PULL_BYTES_MIN)
+	    span_length < PULL_BYTES_MIN || request->transfer.is_paced)
 		return false;
 	*offered = send_offer(conn, request,
 			      &(struct frame){ FRAME_PULL,

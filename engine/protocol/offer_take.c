@@ -52,7 +52,10 @@ static int read_range(struct link *link, struct request *request, const struct f
 	struct chunk range = { frame->fields[0], frame->fields[1], frame->fields[2] };
 	int rc;
 
-	if (!link->driver->ticket_holds(link, frame->fields[3]))
+	/* The kernel cannot write to a GPU. That refuses this offer alone, as a void ticket does.
+	 */
+	if (!link->driver->ticket_holds(link, frame->fields[3]) ||
+	    (frame->type == FRAME_PULL && request_is_on_gpu(request)))
 		return -ESTALE;
 	rc = frame->type == FRAME_PULL
 		     ? pull(link, request, range, frame->fields[4])

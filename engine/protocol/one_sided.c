@@ -4,6 +4,7 @@
 #include "engine/protocol/native.h"
 #include "engine/protocol/refusal.h"
 #include "engine/protocol/send.h"
+#include "engine/protocol/staging.h"
 
 #include <errno.h>
 
@@ -91,11 +92,20 @@ void one_sided_retire(struct conn *conn, struct request *request, bool finished)
 		conn_schedule(conn);
 }
 
+/* The flush need not wait for a copy that only reads, and no get on a GPU is silent. */
+static void discard(struct request *request)
+{
+	if (request_is_on_gpu(request))
+		staging_end(request, request_discard);
+	else
+		request_free(this_caller, request);
+}
+
 static void leave_to_flush(struct conn *conn, struct request *request)
 {
 	note_unreported(&conn->endpoint->peers[conn->peer], request->error, request->reason);
 	send_retire(conn, request, true);
-	request_free(this_caller, request);
+	discard(request);
 }
 
 /* Each answer says that its operation is over. Only a cancelled one needs the target's word. */
@@ -151,13 +161,20 @@ void one_sided_fail(struct conn *conn, struct request *request, int error, struc
 	conn_schedule(conn);
 }
 
+void one_sided_abort(struct conn *conn, struct request *request, int error, struct reason *reason)
+{
+	transmit_control(conn, &(struct frame){ FRAME_CANCEL, 0, { request->transfer.id } });
+	conn->cancels_unconfirmed = true;
+	one_sided_fail(conn, request, error, reason);
+}
+
 static void succeed(struct conn *conn, struct request *request)
 {
 	send_retire(conn, request, true);
 	if (request->operation == OP_FLUSH)
 		report_flush(conn->endpoint, request);
 	else if (request_is_silent(request))
-		request_free(this_caller, request);
+		discard(request);
 	else
 		request_complete(conn->lane, request, 0);
 }
@@ -168,7 +185,7 @@ static void become_notification(struct conn *conn, struct request *request)
 	close_pages(conn, request->access);
 	send_requeue(conn, request);
 	request->operation = OP_SEND;
-	buffer_reset(&request->buffer);
+	request->buffer.length = request->buffer.count = 0;
 }
 
 void one_sided_finish(struct conn *conn, struct request *request)
@@ -196,11 +213,13 @@ int one_sided_on_result(struct conn *conn, const struct frame *frame, const char
 		return 0;
 	if (frame->type == FRAME_VALUE && operation_is_atomic(request->operation))
 		buffer_write(&request->buffer, &frame->fields[1], request->buffer.length);
-	else if (frame->type == FRAME_RESULT && request->operation == OP_GET &&
-		 length == request->buffer.length)
-		buffer_write(&request->buffer, payload, length);
-	else
+	else if (frame->type != FRAME_RESULT || request->operation != OP_GET ||
+		 length != request->buffer.length)
 		return conn_doom_protocol(conn, "a result does not fit its request");
+	else if (request_is_on_gpu(request))
+		staging_write_whole(request, payload, length);
+	else
+		buffer_write(&request->buffer, payload, length);
 	succeed(conn, request);
 	return 0;
 }
@@ -277,7 +296,8 @@ static enum frame_type first_frame_type(const struct conn *conn, const struct re
 	if (request->operation == OP_GET)
 		return FRAME_GET;
 	if ((uint64_t)access->pages.count * PAGE_BYTES + request->buffer.length >
-	    conn_payload_max(conn, FRAME_PUT_NOTIFY))
+		    conn_payload_max(conn, FRAME_PUT_NOTIFY) ||
+	    request_is_on_gpu(request) || access->posted.key.is_paced)
 		return FRAME_PUT;
 	return access->posted.notifies && !request->context && send_fits_eager(conn, 0)
 		       ? FRAME_PUT_NOTIFY
@@ -297,6 +317,8 @@ static bool write_transfer(struct conn *conn, struct request *request)
 	size_t size;
 	char *room;
 
+	if (type == FRAME_GET && request_is_staged(request))
+		frame.argument |= GET_IS_PACED;
 	access->pages_listed = 0;
 	count = pages_that_fit(conn, access, type);
 	size = frame_header_size(type) + (size_t)count * PAGE_BYTES +
@@ -312,6 +334,7 @@ static bool write_transfer(struct conn *conn, struct request *request)
 	transmit_commit(conn, size);
 
 	conn->pages_open += access->pages_open = access->pages.count;
+	request->transfer.is_paced = type == FRAME_PUT && access->posted.key.is_paced;
 	if (type == FRAME_PUT_NOTIFY) {
 		access->posted.notifies = false;
 		send_spend_credit(conn, 0);

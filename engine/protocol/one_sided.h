@@ -25,6 +25,8 @@ void one_sided_fail_rest(struct conn *conn, int error, struct reason *reason);
 void one_sided_finish(struct conn *conn, struct request *request);
 /* Fails it alone, and takes the reason. */
 void one_sided_fail(struct conn *conn, struct request *request, int error, struct reason *reason);
+/* The same while the target is acting on it. */
+void one_sided_abort(struct conn *conn, struct request *request, int error, struct reason *reason);
 
 int one_sided_on_finish(struct conn *conn, struct request *request);
 /* For FRAME_RESULT and FRAME_VALUE. */

@@ -2,6 +2,7 @@
 
 #include "engine/base/spans.h"
 #include "engine/memory/region.h"
+#include "engine/protocol/staging.h"
 
 enum {
 	/* A longer payload would only push itself, and all else, out of the cache. */
@@ -68,7 +69,9 @@ void payload_read(const struct request *request, uint64_t offset, void *to, uint
 void payload_write(const struct request *request, uint64_t offset, const void *from,
 		   uint64_t length)
 {
-	if (payload_is_watched(request))
+	if (request_is_on_gpu(request))
+		staging_write(request, offset, from, length);
+	else if (payload_is_watched(request))
 		copy_in_order(request->buffer.base + offset, from, length);
 	else
 		copy(request, offset, length, &(struct iovec){ (void *)from, length }, true);
@@ -77,5 +80,10 @@ void payload_write(const struct request *request, uint64_t offset, const void *f
 void payload_write_spans(const struct request *request, uint64_t offset, const struct iovec *from,
 			 uint64_t length)
 {
-	copy(request, offset, length, from, true);
+	if (!request_is_on_gpu(request)) {
+		copy(request, offset, length, from, true);
+		return;
+	}
+	for (uint64_t end = offset + length; offset < end; offset += from++->iov_len)
+		staging_write(request, offset, from->iov_base, from->iov_len);
 }

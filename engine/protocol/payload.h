@@ -12,7 +12,13 @@
 struct request *payload_source(struct conn *conn, uint64_t id);
 struct request *payload_sink(struct conn *conn, uint64_t id);
 
-/* As buffer_spans(). */
+/* The id that a sink is found by. */
+static inline uint64_t payload_id(const struct request *request)
+{
+	return request->transfer.id | (request->operation == OP_GET ? TRANSFER_REVERSED : 0);
+}
+
+/* As buffer_spans(). They are not for the CPU if the request is on a GPU. */
 int payload_spans(const struct request *request, uint64_t offset, uint64_t *length,
 		  struct iovec *spans, int capacity);
 
@@ -50,6 +56,7 @@ static inline uint64_t payload_cut(const struct conn *conn, const struct request
 	return length - length % ORDERED_UNIT;
 }
 
+/* Not for a request that is on a GPU. */
 void payload_read(const struct request *request, uint64_t offset, void *to, uint64_t length);
 void payload_write(const struct request *request, uint64_t offset, const void *from,
 		   uint64_t length);

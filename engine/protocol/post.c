@@ -1,9 +1,13 @@
 #include "engine/protocol/post.h"
 
+#include "engine/base/clock.h"
 #include "engine/progress/wait.h"
 #include "engine/protocol/one_sided.h"
+#include "engine/protocol/staging.h"
 
 #include <errno.h>
+
+#define DRAIN_NAP (50 * MICROSECOND)
 
 static bool is_outbound(const struct request *request)
 {
@@ -24,11 +28,14 @@ static void await_connection(struct request *request)
 
 static void start(struct lane *lane, struct request *request)
 {
+	if (request_is_on_gpu(request))
+		staging_start(request);
 	if (request->operation == OP_RECEIVE_CLAIMED)
 		receive_start_claimed(request);
 	else if (request->operation == OP_COLLECTIVE)
 		collective_start(request);
-	else if (request->endpoint->closing)
+	else if (request->endpoint->closing ||
+		 (staging_error(request) && request->operation == OP_RECEIVE))
 		request_fail(lane, request, -ECANCELED, NULL);
 	else if (operation_is_one_sided(request->operation))
 		one_sided_start(request);
@@ -229,6 +236,8 @@ NOINLINE int post(struct caller *self, uint64_t handle, enum handle_kind kind,
 
 void post_cancel_pending(struct request *request)
 {
+	if (request->stage == STAGE_DRAINING)
+		return;
 	if (request->stage == STAGE_POSTED || request->stage == STAGE_FILLING) {
 		receive_cancel(request);
 	} else if (is_outbound(request)) {
@@ -241,19 +250,35 @@ void post_cancel_pending(struct request *request)
 	}
 }
 
+static bool is_pending(struct request *request, uint64_t handle)
+{
+	return !(request_progress(request, handle) & ~(uint64_t)REQUEST_DETACHED);
+}
+
 static int cancel_on_lane(struct lane *lane, void *arg)
 {
 	uint64_t handle = (uintptr_t)arg;
 	struct request *request = request_find(handle);
 
 	/* While it is pending here, nobody else can complete or free it. */
-	if ((request_progress(request, handle) & ~(uint64_t)REQUEST_DETACHED) ||
-	    atomic_load(&request->lane) != lane ||
-	    (request_progress(request, handle) & ~(uint64_t)REQUEST_DETACHED))
+	if (!is_pending(request, handle) || atomic_load(&request->lane) != lane ||
+	    !is_pending(request, handle))
 		return 0;
 	if (request->stage == STAGE_NEW)
 		return -EBADF;
 	post_cancel_pending(request);
+	return 0;
+}
+
+/* It naps, since the one place for a sleeper may be that of a thread which waits for the request.
+ */
+static int await_drained(struct caller *self, struct lane *lane, uint64_t handle)
+{
+	while (is_pending(request_find(handle), handle)) {
+		if (caller_lane(self))
+			return fail(-EINPROGRESS, "the request will end once its GPU copies have");
+		wait_idle(self, atomic_load(&lane->manual_engine), -1, clock_now() + DRAIN_NAP);
+	}
 	return 0;
 }
 
@@ -277,5 +302,7 @@ int post_cancel(struct caller *self, uint64_t handle)
 		return rc < 0 ? rc : fail(-EINPROGRESS, "the request's own lane will cancel it");
 	}
 	rc = lane_call(self, lane, cancel_on_lane, arg);
+	if (rc == 0)
+		return await_drained(self, lane, handle);
 	return rc == -EBADF ? handle_refuse(HANDLE_REQUEST) : rc;
 }

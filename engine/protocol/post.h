@@ -113,7 +113,7 @@ static ALWAYS_INLINE uint64_t post_plain(struct caller *self, uint64_t target,
 	return handle;
 }
 
-/* Completes a request that its lane has started, with -ECANCELED. The caller holds the lane. */
+/* Ends a request that its lane has started, with -ECANCELED. The caller holds the lane. */
 void post_cancel_pending(struct request *request);
 /* Returns as weft_cancel() does. */
 int post_cancel(struct caller *self, uint64_t handle);

@@ -3,6 +3,7 @@
 #include "engine/protocol/errands.h"
 #include "engine/protocol/payload.h"
 #include "engine/protocol/serve.h"
+#include "engine/protocol/staging.h"
 #include "engine/protocol/transmit.h"
 
 #include <inttypes.h>
@@ -37,7 +38,9 @@ static void receive_copy(struct conn *conn, struct request *request, uint64_t ta
 			 const void *payload, uint64_t length)
 {
 	receive_describe(request, conn->peer, tag, length);
-	if (unlikely(payload_is_watched(request)))
+	if (request_is_on_gpu(request))
+		staging_write_whole(request, payload, request->length);
+	else if (unlikely(payload_is_watched(request)))
 		copy_in_order(request->buffer.base, payload, request->length);
 	else
 		buffer_write(&request->buffer, payload, request->length);
@@ -86,9 +89,27 @@ void receive_finish(struct conn *conn, struct request *request)
 	receive_complete(conn, request);
 }
 
+static COLD void take_void(struct conn *conn, struct request *request,
+			   const struct incoming *incoming)
+{
+	if (incoming->id)
+		answer(conn, incoming->id, FINISH_RECEIVED);
+	if (incoming->payload)
+		receive_free_credit(conn, incoming->length);
+	receive_describe(request, conn->peer, incoming->envelope.tag, 0);
+	conn_fail_request(
+		conn, request, -ECONNABORTED,
+		conn_reason(conn, "aborted its send with tag %" PRIu64 ", after a failure there",
+			    request->tag));
+}
+
 /* The message's id, if it has one, is in the inbound table. */
 static void take(struct conn *conn, struct request *request, const struct incoming *incoming)
 {
+	if (unlikely(incoming->is_void)) {
+		take_void(conn, request, incoming);
+		return;
+	}
 	if (incoming->payload) {
 		if (incoming->id)
 			answer(conn, incoming->id, FINISH_RECEIVED);
@@ -105,9 +126,9 @@ static void take(struct conn *conn, struct request *request, const struct incomi
 	*transfers_find(&conn->inbound, incoming->id) =
 		(struct transfer){ .id = incoming->id, .request = request };
 	if (request->length)
-		transmit_control(
-			conn,
-			&(struct frame){ FRAME_ACCEPT, 0, { incoming->id, request->length } });
+		transmit_control(conn, &(struct frame){ FRAME_ACCEPT,
+							request_is_staged(request),
+							{ incoming->id, request->length } });
 	else
 		receive_finish(conn, request);
 }
@@ -142,10 +163,12 @@ static void message_drop(struct message *message)
 static void take_message(struct request *request, struct message *message)
 {
 	struct conn *conn = message->conn;
-	struct incoming incoming = { arrival_envelope(&message->arrival), message->id,
+	struct incoming incoming = { arrival_envelope(&message->arrival),
+				     message->id,
 				     message->length,
 				     message->has_payload ? message->payload : NULL,
-				     message->label };
+				     message->label,
+				     message->is_void };
 
 	if (unlikely(message->error)) {
 		receive_describe(request, conn->peer, incoming.envelope.tag, 0);
@@ -221,6 +244,7 @@ static struct message *keep(struct conn *conn, const struct incoming *incoming)
 	message->error = 0;
 	message->label = incoming->label;
 	message->has_payload = has_payload;
+	message->is_void = incoming->is_void;
 	if (has_payload)
 		copy_bytes(message->payload, incoming->payload, incoming->length);
 	if (incoming->id)

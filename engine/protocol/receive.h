@@ -16,7 +16,7 @@ struct message {
 	uint64_t handle; /* once claimed */
 	int error;	 /* what a receive of it fails with, if its payload can no longer come */
 	uint8_t label;
-	bool has_payload;
+	bool has_payload, is_void;
 	_Alignas(8) char payload[];
 };
 
@@ -67,6 +67,7 @@ struct incoming {
 	uint64_t length;
 	const void *payload; /* NULL if it is only announced */
 	uint8_t label;
+	bool is_void;
 };
 
 /* `request` is the receive that it matched, or NULL. */
@@ -91,7 +92,7 @@ static ALWAYS_INLINE int receive_on_message(struct conn *conn, struct incoming i
 			 : NULL;
 	request = posted ? container_of(posted, struct request, posted) : NULL;
 	if (unlikely(!request || incoming.id || !incoming.payload || request->has_extras ||
-		     incoming.length > request->buffer.length)) {
+		     incoming.is_void || incoming.length > request->buffer.length)) {
 		struct incoming copy = incoming; /* keeps the original in registers */
 
 		return receive_slowly(conn, &copy, request);

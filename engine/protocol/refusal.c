@@ -22,6 +22,7 @@ static const struct meaning {
 	[REFUSAL_NO_MEMORY] = { -ENOMEM, "it has no memory to keep track of it" },
 	[REFUSAL_CLOSED] = { -EPIPE, "it has closed the connection" },
 	[REFUSAL_DEVICE_FAILED] = { -EIO, "its RDMA device failed, before or after applying it" },
+	[REFUSAL_GPU_FAILED] = { -EIO, "it could not copy to or from its GPU; see its log" },
 };
 
 static const char *name_of(const struct request *request)

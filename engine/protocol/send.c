@@ -3,6 +3,7 @@
 #include "engine/protocol/bulk.h"
 #include "engine/protocol/errands.h"
 #include "engine/protocol/one_sided.h"
+#include "engine/protocol/staging.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -65,8 +66,7 @@ static uint64_t open_transfer(struct conn *conn, struct request *request)
 static void begin_exchange(struct request *request, uint64_t id)
 {
 	request->stage = STAGE_ANNOUNCED;
-	request->transfer.id = id;
-	request->transfer.wanted = request->transfer.moved = request->transfer.offered = 0;
+	bulk_reset(request, id);
 }
 
 void *send_open(struct conn *conn, struct request *request, size_t length, uint64_t *id)
@@ -93,6 +93,20 @@ bool send_open_unannounced(struct conn *conn, struct request *request)
 	return id != 0;
 }
 
+/* A put keeps its staging when it becomes its own, empty notification. */
+static bool has_bytes_on_gpu(const struct request *request)
+{
+	return request_is_on_gpu(request) && request->buffer.length;
+}
+
+static void read_whole(const struct request *request, void *to)
+{
+	if (has_bytes_on_gpu(request))
+		memcpy(to, staging_whole(request), request->buffer.length);
+	else
+		buffer_read(&request->buffer, to);
+}
+
 /* The caller completes the request. */
 static bool write_eager(struct conn *conn, struct request *request)
 {
@@ -102,7 +116,7 @@ static bool write_eager(struct conn *conn, struct request *request)
 
 	if (!room)
 		return false;
-	buffer_read(&request->buffer, frame_encode(room, &frame));
+	read_whole(request, frame_encode(room, &frame));
 	transmit_commit(conn, frame_header_size(FRAME_EAGER) + length);
 	send_spend_credit(conn, length);
 	send_count(conn, length);
@@ -123,7 +137,7 @@ static bool announce(struct conn *conn, struct request *request, bool with_paylo
 		return false;
 	room = frame_encode(room, &frame);
 	if (with_payload) {
-		buffer_read(&request->buffer, room);
+		read_whole(request, room);
 		send_spend_credit(conn, payload);
 	}
 	transmit_commit(conn, length);
@@ -142,6 +156,13 @@ static bool leave_queue(struct conn *conn, struct request *request)
 
 	if (operation_is_one_sided(request->operation))
 		return one_sided_write(conn, request);
+	if (eager && has_bytes_on_gpu(request)) {
+		int readiness = staging_poll_whole(conn, request);
+
+		if (!readiness)
+			return false;
+		eager = readiness > 0;
+	}
 	if (!eager || request->operation != OP_SEND)
 		return announce(conn, request, eager);
 	if (!write_eager(conn, request))
@@ -194,8 +215,8 @@ NOINLINE void send_start(struct request *request)
 		return;
 	request->length = request->message_length = request->buffer.length;
 	if (conn->state == CONN_OPEN && request->operation == OP_SEND &&
-	    list_is_empty(&conn->queue) && send_fits_eager(conn, request->length) &&
-	    write_eager(conn, request)) {
+	    !request_is_on_gpu(request) && list_is_empty(&conn->queue) &&
+	    send_fits_eager(conn, request->length) && write_eager(conn, request)) {
 		peer_count_settled(&request->endpoint->peers[conn->peer]);
 		request_complete(conn->lane, request, 0);
 	} else {
@@ -203,7 +224,7 @@ NOINLINE void send_start(struct request *request)
 	}
 }
 
-int send_on_accept(struct conn *conn, uint64_t id, uint64_t wanted)
+int send_on_accept(struct conn *conn, uint64_t id, uint64_t wanted, bool is_paced)
 {
 	struct request *request = transfers_request(&conn->outbound, id);
 
@@ -212,6 +233,7 @@ int send_on_accept(struct conn *conn, uint64_t id, uint64_t wanted)
 	if (request->operation > OP_PUT || list_is_linked(&request->node) ||
 	    request->transfer.wanted || !wanted || wanted > request->buffer.length)
 		return conn_doom_protocol(conn, "it asked for bytes that were not on offer");
+	request->transfer.is_paced |= is_paced;
 	bulk_start(conn, request, wanted);
 	return 0;
 }

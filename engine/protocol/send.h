@@ -67,7 +67,7 @@ void send_retire(struct conn *conn, struct request *request, bool finished);
 /* Writes or announces queued sends, in order, while there is room. Returns how many. */
 int send_queued(struct conn *conn);
 
-int send_on_accept(struct conn *conn, uint64_t id, uint64_t wanted);
+int send_on_accept(struct conn *conn, uint64_t id, uint64_t wanted, bool is_paced);
 int send_on_finish(struct conn *conn, uint64_t id, uint32_t code);
 int send_on_credit(struct conn *conn, uint64_t bytes);
 

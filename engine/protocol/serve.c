@@ -5,6 +5,7 @@
 #include "engine/protocol/payload.h"
 #include "engine/protocol/receive.h"
 #include "engine/protocol/refusal.h"
+#include "engine/protocol/staging.h"
 #include "engine/protocol/transmit.h"
 
 /* What the steps of an operation return, besides a negative errno for a doomed connection. */
@@ -18,6 +19,13 @@ static uint64_t id_of(const struct request *request)
 	return request->transfer.id & ~TRANSFER_REVERSED;
 }
 
+static void leave_region(struct request *request)
+{
+	list_remove(&request->access->served.in_region.node);
+	list_remove(&request->access->served.in_parent.node);
+	request_free(this_caller, request);
+}
+
 static void end(struct request *request, bool finished)
 {
 	struct access *access = request->access;
@@ -27,11 +35,12 @@ static void end(struct request *request, bool finished)
 	if (request->operation == OP_SERVE_GET && request->transfer.moved)
 		bulk_withdraw(conn, request, finished);
 	list_remove(&request->node);
-	list_remove(&access->served.in_region.node);
-	list_remove(&access->served.in_parent.node);
 	conn->pages_served -= access->pages_open;
 	transfers_forget(&conn->inbound, transfers_find(&conn->inbound, id_of(request)));
-	request_free(this_caller, request);
+	if (request_is_on_gpu(request))
+		staging_end(request, leave_region);
+	else
+		leave_region(request);
 }
 
 void serve_abandon(struct request *request)
@@ -54,11 +63,16 @@ void serve_cut_short(struct request *request, enum refusal refusal)
 	refuse(request, refusal, NULL);
 }
 
-void serve_finish_put(struct request *request)
+bool serve_finish_put(struct request *request)
 {
+	if (request_is_on_gpu(request) && staging_settle(request) < 0) {
+		staging_give_up(request);
+		return false;
+	}
 	transmit_control(request->access->served.conn,
 			 &(struct frame){ FRAME_FINISH, FINISH_RECEIVED, { id_of(request) } });
 	end(request, true);
+	return true;
 }
 
 void serve_on_got(struct conn *conn, uint64_t id)
@@ -100,15 +114,22 @@ static enum refusal let_in(struct conn *conn, struct region *region)
 	return REFUSAL_NONE;
 }
 
-static struct request *new_request(enum operation operation, uint32_t page_count)
+static struct request *new_request(enum operation operation, uint32_t page_count,
+				   const struct region *region)
 {
 	struct request *request = request_new(this_caller, operation);
 
 	if (!request ||
-	    (request_access(request) && pages_start(&request->access->pages, page_count) == 0))
+	    (request_access(request) && pages_start(&request->access->pages, page_count) == 0 &&
+	     (region->path == REGION_ON_HOST || staging_attach(request, NULL, 0) == 0)))
 		return request;
 	request_free(this_caller, request);
 	return NULL;
+}
+
+static uint32_t page_count_of(const struct frame *frame)
+{
+	return frame->type == FRAME_GET ? frame->argument & ~GET_IS_PACED : frame->argument;
 }
 
 static void enrol(struct conn *conn, struct request *request, struct region *region,
@@ -116,12 +137,10 @@ static void enrol(struct conn *conn, struct request *request, struct region *reg
 {
 	struct access *access = request->access;
 
-	request->transfer.id = frame->fields[0];
-	if (request->operation == OP_SERVE_GET)
-		request->transfer.id |= TRANSFER_REVERSED;
-	request->transfer.wanted = request->transfer.moved = request->transfer.offered = 0;
+	bulk_reset(request, frame->fields[0] | (frame->type == FRAME_GET ? TRANSFER_REVERSED : 0));
+	request->transfer.is_paced = frame->argument & GET_IS_PACED;
 	list_init(&request->node);
-	conn->pages_served += access->pages_open = frame->argument;
+	conn->pages_served += access->pages_open = page_count_of(frame);
 	access->served.conn = conn;
 	access->served.region = region;
 	access->served.in_region.request = access->served.in_parent.request = request;
@@ -130,24 +149,25 @@ static void enrol(struct conn *conn, struct request *request, struct region *reg
 	if (region->parent)
 		list_append(region_served_on(region->parent, conn->lane),
 			    &access->served.in_parent.node);
+	if (request_is_on_gpu(request))
+		staging_start_served(request, region);
 }
 
 /* Sets `*request` only if it has passed. */
 static int begin(struct conn *conn, const struct frame *frame, struct request **request)
 {
 	bool is_get = frame->type == FRAME_GET;
+	uint32_t pages = page_count_of(frame);
 	struct region *region = NULL;
 	struct transfer *transfer;
 	struct request *serving;
 	enum refusal refusal;
 	int rc;
 
-	if (!frame->argument || frame->argument > PAGES_MAX ||
-	    frame->argument > PAGES_OPEN_MAX - conn->pages_served)
+	if (!pages || pages > PAGES_MAX || pages > PAGES_OPEN_MAX - conn->pages_served)
 		return conn_doom_protocol(conn, "it listed no pages, or more than it may");
 	refusal = check_key(conn, frame, is_get ? RIGHT_READ : RIGHT_WRITE, &region);
-	serving =
-		refusal ? NULL : new_request(is_get ? OP_SERVE_GET : OP_SERVE_PUT, frame->argument);
+	serving = refusal ? NULL : new_request(is_get ? OP_SERVE_GET : OP_SERVE_PUT, pages, region);
 	if (!serving) {
 		refusal_send(conn, frame->fields[0], refusal ? refusal : REFUSAL_NO_MEMORY, NULL,
 			     NULL);
@@ -211,7 +231,7 @@ static void write_whole(struct request *request, const char *bytes, uint64_t len
 	_Atomic uint64_t *word = NULL;
 	uint64_t value;
 
-	if (length == sizeof(value) && access->pages.count == 1)
+	if (length == sizeof(value) && access->pages.count == 1 && !request_is_on_gpu(request))
 		word = word_at(access->served.region, pages_at(&access->pages, 0).offset);
 	if (!word) {
 		payload_write(request, 0, bytes, length);
@@ -233,7 +253,10 @@ static bool answer_get_at_once(struct conn *conn, struct request *request)
 		transmit_control(conn, &frame);
 		return true;
 	}
-	room = length <= conn_payload_max(conn, FRAME_RESULT) ? transmit_reserve(conn, size) : NULL;
+	if (length > conn_payload_max(conn, FRAME_RESULT) || request->transfer.is_paced ||
+	    request_is_on_gpu(request))
+		return false;
+	room = transmit_reserve(conn, size);
 	if (!room)
 		return false;
 	payload_read(request, 0, frame_encode(room, &frame), length);
@@ -285,9 +308,10 @@ static int take_whole(struct conn *conn, struct request *request, const char *pa
 		return rc;
 	if (list_length + request->access->pages.length != length)
 		return conn_doom_protocol(conn, "a put's payload does not match its pages");
+	if (request_is_staged(request))
+		return conn_doom_protocol(conn, "it ignored that a key is paced");
 	write_whole(request, payload + list_length, length - list_length);
-	serve_finish_put(request);
-	return PASSED;
+	return serve_finish_put(request) ? PASSED : REFUSED;
 }
 
 /* The peer has spent credit on the notification, whether or not it is to be delivered. */

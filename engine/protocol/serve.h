@@ -15,10 +15,13 @@ int serve_on_pages(struct conn *conn, uint64_t id, const char *payload, size_t l
 void serve_on_atomic(struct conn *conn, const struct frame *frame);
 void serve_on_got(struct conn *conn, uint64_t id);
 
-/* These three free the request. After them nothing touches the region on its behalf. */
+/*
+ * These three free the request. After them nothing touches the region on its behalf, unless it is
+ * left draining on the region's list.
+ */
 
-/* The last byte of a put has arrived. */
-void serve_finish_put(struct request *request);
+/* The last byte of a put is in place. Returns false if it was refused after all. */
+bool serve_finish_put(struct request *request);
 /* The peer has given up, or gone. */
 void serve_abandon(struct request *request);
 void serve_cut_short(struct request *request, enum refusal refusal);

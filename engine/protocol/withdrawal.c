@@ -2,17 +2,27 @@
 
 #include "engine/progress/wait.h"
 #include "engine/protocol/serve.h"
+#include "engine/protocol/staging.h"
 
 #include <errno.h>
 
-static void cut_short(struct region *region, struct lane *lane)
+/* Returns an operation that is left draining, or NULL. */
+static struct request *cut_short(struct region *region, struct lane *lane)
 {
-	struct list *served = region_served_on(region, lane);
+	struct list *served = region_served_on(region, lane), due, *node;
 
 	registry_forget_recent(region->registry, lane);
-	while (!list_is_empty(served))
-		serve_cut_short(container_of(served->next, struct served, node)->request,
-				region->parent ? REFUSAL_REVOKED : REFUSAL_DEREGISTERED);
+	list_move_all(&due, served);
+	while ((node = list_pop(&due))) {
+		struct request *request = container_of(node, struct served, node)->request;
+
+		list_append(served, node);
+		if (request->stage != STAGE_DRAINING)
+			serve_cut_short(request,
+					region->parent ? REFUSAL_REVOKED : REFUSAL_DEREGISTERED);
+	}
+	return list_is_empty(served) ? NULL
+				     : container_of(served->prev, struct served, node)->request;
 }
 
 /*
@@ -37,8 +47,12 @@ static bool move_on(struct request *request, bool will_be_awaited)
 static void visit(struct lane *lane, struct work *work)
 {
 	struct request *request = container_of(work, struct request, work);
+	struct request *draining = cut_short(request->withdrawal.region, lane);
 
-	cut_short(request->withdrawal.region, lane);
+	if (draining) {
+		list_append(&draining->staging->held_work, &request->node);
+		return;
+	}
 	if (move_on(request, false))
 		return;
 	region_retire(request->withdrawal.region);

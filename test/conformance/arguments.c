@@ -240,6 +240,7 @@ CASE(memory_that_no_driver_serves_is_refused, .ranks = 1)
 	struct weft_op_options options = WEFT_OP_OPTIONS_INIT;
 	struct weft_request *request;
 
+	hide_gpus();
 	open_everything();
 	options.memory = WEFT_MEMORY_CUDA;
 	check_posts_refused((struct iovec){ &byte, 1 }, &options, &request, -EOPNOTSUPP);

@@ -120,6 +120,7 @@ CASE(one_sided_posts_check_their_options, .ranks = 1)
 	options.flags = 1U << 20;
 	check_options_refused(&options, -EOPNOTSUPP);
 	options = defaults;
+	hide_gpus();
 	options.memory = WEFT_MEMORY_CUDA;
 	check_transfers_refused(one_byte, &key, &options, -EOPNOTSUPP);
 
@@ -177,6 +178,7 @@ CASE(registering_and_granting_check_their_arguments, .ranks = 1)
 	options.flags = 1U << 30;
 	CHECK_EQ(weft_region_register(engine, &byte, 1, 0, &options, &region), -EOPNOTSUPP);
 	options.flags = 0;
+	hide_gpus();
 	options.memory = WEFT_MEMORY_CUDA;
 	CHECK_EQ(weft_region_register(engine, &byte, 1, 0, &options, &region), -EOPNOTSUPP);
 

@@ -187,6 +187,11 @@ int64_t resident_bytes(void)
 	return status_bytes(status, "RssAnon:") + status_bytes(status, "RssShmem:");
 }
 
+void hide_gpus(void)
+{
+	setenv("CUDA_VISIBLE_DEVICES", "", true);
+}
+
 int64_t cpu_time_us(void)
 {
 	struct timespec used;

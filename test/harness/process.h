@@ -46,6 +46,9 @@ int64_t resident_bytes(void);
 
 int64_t cpu_time_us(void);
 
+/* Makes this host one without a GPU, unless CUDA has started already. */
+void hide_gpus(void);
+
 /* fork(), for a rank that has engines open. The child forgets them. */
 pid_t fork_rank(void);
 
