@@ -43,9 +43,18 @@ api_sources = files(
   'raw/conn.c',
   'raw/listener.c',
   'raw/one_sided.c',
+  'stream/beacon.c',
+  'stream/command.c',
+  'stream/directory.c',
+  'stream/enqueue.c',
+  'stream/ledger.c',
+  'stream/messages.c',
   'stream/notify.c',
+  'stream/operations.c',
   'stream/queue.c',
+  'stream/shipment.c',
   'stream/stream.c',
+  'stream/transfers.c',
 )
 
 # Only the headers are needed to build: the library is loaded at run time.

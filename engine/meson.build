@@ -26,6 +26,7 @@ engine_sources = files(
   'progress/source.c',
   'progress/thread.c',
   'progress/wait.c',
+  'progress/watch.c',
   'protocol/breakdown.c',
   'protocol/bulk_receive.c',
   'protocol/bulk_send.c',

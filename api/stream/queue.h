@@ -1,35 +1,30 @@
 /*
- * A stream's queue, which its communicator's lane owns. It holds steps, which are requests that are
- * filled but not yet posted, and marks, which complete when all that was ahead of them has.
+ * A stream's queue, which its communicator's lane runs. On a CUDA stream each command also waits
+ * until the GPU has got to its place, and the last of those that hold it lets it on to the next.
  */
 #ifndef API_STREAM_QUEUE_H
 #define API_STREAM_QUEUE_H
 
-#include "engine/progress/request.h"
+#include "api/stream/stream.h"
 
-struct stream {
-	/* Fixed. */
-	uint64_t handle, comm;
-	struct lane *lane;
-	int size;
+/* Any thread. */
 
-	/* The lane's. */
-	struct list waiting;
-	struct request *running;
-	int error;
-	struct reason *reason;
-};
+void queue_init(struct stream *stream);
+/* Hands over a list that is not empty. If the lane has closed, it returns false and takes none. */
+bool queue_add(struct stream *stream, struct list *commands);
+/* Returns the stream's first error, or as command_run_and_wait(). */
+int queue_await(struct stream *stream, int timeout_ms);
+
+/* On the lane. */
 
 /*
- * These hand a request to the lane, and return false if that has closed. A step takes over one
- * reference to the stream, and frees itself. A mark's owner keeps one until it has completed.
+ * Aborts all that it has and all that is added later, and holds no CUDA stream any more. This
+ * thread's failure text explains `error`.
  */
-bool stream_add_step(struct stream *stream, struct request *step);
-bool stream_add_mark(struct stream *stream, struct request *mark);
+void queue_abandon(struct stream *stream, int error);
 
-/* For lane_call(), with a mark: completes it now with -ETIMEDOUT, unless it has been reached. */
-int stream_drop_mark(struct lane *lane, void *mark);
-/* For lane_call(), with a stream: cancels all that it has, and all that is added later. */
-int stream_cancel(struct lane *lane, void *stream);
+void queue_add_started(struct stream *stream, struct shipment *shipment);
+/* Its request has ended. */
+void queue_forget_started(struct shipment *shipment);
 
 #endif

@@ -1,170 +1,200 @@
-/* The public calls on a stream. */
-#include "api/core/one_sided.h"
-#include "api/stream/notify.h"
+#include "api/stream/stream.h"
+
+#include "api/stream/directory.h"
 #include "api/stream/queue.h"
+#include "api/stream/transfers.h"
+#include "engine/progress/wait.h"
 #include "engine/protocol/query.h"
 
 #include <stdlib.h>
 
-static void free_stream(void *object)
+int stream_new(uint64_t comm, const struct weft_stream_options *options, struct stream **made)
+{
+	struct lane *lane = handle_lane(comm, HANDLE_COMM);
+	struct weft_stream_options ours;
+	struct membership member;
+	int rc = query_membership(comm, &member);
+
+	if (rc == 0)
+		rc = options_read(&ours, sizeof(ours), options);
+	if (rc < 0)
+		return rc;
+	if ((ours.flags & ~(uint32_t)WEFT_STREAM_CARRY_ON) || ours.reserved)
+		return fail(-EOPNOTSUPP, "a stream's option is newer than weft %s", weft_version());
+	*made = malloc(sizeof(**made));
+	if (!*made)
+		return fail(-ENOMEM, "no memory for a stream");
+	**made = (struct stream){ .comm = comm,
+				  .lane = lane,
+				  .size = member.size,
+				  .carries_on = ours.flags & WEFT_STREAM_CARRY_ON,
+				  .timeout_ms = WEFT_FOREVER,
+				  .queuing = PTHREAD_MUTEX_INITIALIZER };
+	list_init(&(*made)->in_directory);
+	ledger_init(&(*made)->ledger);
+	queue_init(*made);
+	return 0;
+}
+
+void stream_free(struct stream *stream)
+{
+	commands_free(&stream->unpassed);
+	if (stream->beacon)
+		beacon_give_back(stream->beacon);
+	reason_put(stream->reason);
+	free(stream);
+}
+
+static void release(void *object)
 {
 	struct stream *stream = object;
 
-	reason_put(stream->reason);
-	free(stream);
+	if (stream->beacon)
+		directory_bury(stream);
+	else
+		stream_free(stream);
+}
+
+int stream_publish(struct stream *stream)
+{
+	stream->handle = handle_create(HANDLE_STREAM, stream, stream->lane, release);
+	if (stream->handle)
+		return 0;
+	release(stream);
+	return fail(-ENOMEM, "no memory for a stream");
+}
+
+struct stream *stream_get(const struct weft_stream *opaque)
+{
+	struct stream *stream = handle_get(to_handle(opaque), HANDLE_STREAM);
+
+	if (!stream)
+		handle_refuse(HANDLE_STREAM);
+	return stream;
+}
+
+int stream_check_peer(const struct stream *stream, const struct request *request)
+{
+	if ((request->peer >= 0 && request->peer < stream->size) ||
+	    (request->peer == ANY_PEER && request->operation == OP_RECEIVE))
+		return 0;
+	return fail(-EINVAL, "there is no rank %d in a communicator of %d", request->peer,
+		    stream->size);
 }
 
 int weft_stream_create(struct weft_comm *comm, const struct weft_stream_options *options,
 		       struct weft_stream **stream)
 {
-	struct lane *lane = handle_lane(to_handle(comm), HANDLE_COMM);
-	struct weft_stream_options ours;
-	struct membership member;
 	struct stream *made;
 	int rc;
 
 	if (!stream)
 		return refuse_null("stream");
 	*stream = NULL;
-	rc = query_membership(to_handle(comm), &member);
+	rc = stream_new(to_handle(comm), options, &made);
 	if (rc == 0)
-		rc = options_read(&ours, sizeof(ours), options);
-	if (rc < 0)
-		return rc;
-	made = malloc(sizeof(*made));
-	if (made) {
-		*made = (struct stream){ .comm = to_handle(comm),
-					 .lane = lane,
-					 .size = member.size };
-		list_init(&made->waiting);
-		made->handle = handle_create(HANDLE_STREAM, made, lane, free_stream);
+		rc = stream_publish(made);
+	if (rc == 0)
 		*stream = to_opaque(made->handle);
+	return rc;
+}
+
+static int explain_destruction(void)
+{
+	return fail(-ECANCELED, "the stream has been destroyed");
+}
+
+static int abandon(struct lane *lane, void *arg)
+{
+	struct stream *stream = arg;
+
+	queue_abandon(stream, explain_destruction());
+	list_for_each(node, &stream->ledger.shipments) {
+		struct shipment *shipment = container_of(node, struct shipment, in_ledger);
+
+		/* Or another thread could still post it, and queue a copy for it. */
+		atomic_fetch_or(&shipment->claims, CLAIM_POSTED);
+		shipment_abort(shipment, explain_destruction());
 	}
-	if (*stream)
-		return 0;
-	free(made);
-	return fail(-ENOMEM, "no memory for a stream");
+	return 0;
+}
+
+/* Its handle is revoked. A lane that has closed has abandoned it, or found it idle. */
+static void dismantle(struct stream *stream)
+{
+	directory_remove(stream);
+	ledger_close(&stream->ledger);
+	if (lane_call(this_caller, stream->lane, abandon, stream) == 0) {
+		queue_await(stream, WEFT_FOREVER);
+		list_for_each(node, &stream->ledger.shipments)
+			transfers_await_phase(container_of(node, struct shipment, in_ledger),
+					      PHASE_ARRIVED, WEFT_FOREVER);
+	}
+	ledger_clear(&stream->ledger);
+	handle_put(stream->handle);
 }
 
 int weft_stream_destroy(struct weft_stream *stream)
 {
 	struct caller *self = caller_self();
 	struct stream *found;
+	uint64_t helper;
 	int rc = self ? wait_is_allowed(self) : -ENOMEM;
 
 	if (rc < 0)
 		return rc;
-	found = handle_get(to_handle(stream), HANDLE_STREAM);
+	/* Nothing may fail once the handle has gone, and each wait takes a request. */
+	if (!self->free_requests && !request_cache_fill(self))
+		return -ENOMEM;
+	found = handle_revoke(to_handle(stream), HANDLE_STREAM);
 	if (!found)
 		return handle_refuse(HANDLE_STREAM);
-	/* A lane that has closed did so after its communicators, which cancelled everything. */
-	if (lane_call(self, found->lane, stream_cancel, found) == -ENOMEM)
-		rc = -ENOMEM;
-	else if (handle_revoke(to_handle(stream), HANDLE_STREAM))
-		handle_put(to_handle(stream));
-	else
-		rc = handle_refuse(HANDLE_STREAM);
-	handle_put(to_handle(stream));
-	return rc;
+	dismantle(found);
+	while ((helper = directory_take_helper(to_handle(stream))))
+		dismantle(handle_revoke(helper, HANDLE_STREAM));
+	directory_reap();
+	return 0;
 }
 
-static int refuse_closed(void)
+int weft_stream_set_timeout(struct weft_stream *stream, int timeout_ms)
 {
-	return fail(-ECANCELED, "the stream's engine has been closed");
-}
-
-static int check_peer(const struct stream *stream, const struct request *step)
-{
-	if ((step->peer >= 0 && step->peer < stream->size) ||
-	    (step->peer == ANY_PEER && step->operation == OP_RECEIVE))
-		return 0;
-	return fail(-EINVAL, "there is no rank %d in a communicator of %d", step->peer,
-		    stream->size);
-}
-
-/* `rc` is the result of preparing `step`, which this frees unless it is queued. */
-static int enqueue(struct weft_stream *stream, struct request *step, int rc)
-{
-	struct stream *found = handle_get(to_handle(stream), HANDLE_STREAM);
+	struct stream *found = stream_get(stream);
 
 	if (!found)
-		rc = handle_refuse(HANDLE_STREAM);
-	else if (rc == 0)
-		rc = check_peer(found, step);
-	if (rc == 0 && !stream_add_step(found, step))
-		rc = refuse_closed();
-	if (rc < 0 && step)
-		request_free(this_caller, step);
-	if (rc < 0 && found)
-		handle_put(to_handle(stream));
-	return rc;
+		return -EBADF;
+	atomic_store(&found->timeout_ms, timeout_ms);
+	handle_put(found->handle);
+	return 0;
 }
 
-int weft_stream_put(struct weft_stream *stream, const void *buffer, size_t length, int target,
-		    const struct weft_key *key, uint64_t offset)
+int weft_stream_describe(struct weft_stream *stream, struct weft_stream_info *info)
 {
-	struct request *step;
-	int rc = remote_prepare_move(OP_PUT, target, buffer, length, key, offset, &step);
+	struct stream *found = stream_get(stream);
+	struct weft_stream_info ours = { 0 };
 
-	return enqueue(stream, step, rc);
-}
-
-int weft_stream_get(struct weft_stream *stream, void *buffer, size_t length, int target,
-		    const struct weft_key *key, uint64_t offset)
-{
-	struct request *step;
-	int rc = remote_prepare_move(OP_GET, target, buffer, length, key, offset, &step);
-
-	return enqueue(stream, step, rc);
-}
-
-int weft_stream_record(struct weft_stream *stream, int target, uint64_t notify)
-{
-	struct request *step;
-	int rc = notify_prepare(OP_SEND, target, notify, &step);
-
-	return enqueue(stream, step, rc);
-}
-
-int weft_stream_wait_notify(struct weft_stream *stream, int source, uint64_t notify)
-{
-	struct request *step;
-	int rc = notify_prepare(OP_RECEIVE, source, notify, &step);
-
-	return enqueue(stream, step, rc);
-}
-
-static int await_mark(struct caller *self, struct stream *stream, struct request *mark,
-		      int timeout_ms)
-{
-	struct patience patience = { .timeout_ms = timeout_ms };
-
-	if (!stream_add_mark(stream, mark))
-		return refuse_closed();
-	/* Should this call fail, the lane is closing, and will complete the mark itself. */
-	if (wait_for_request(self, mark, request_handle(mark), &patience) < 0)
-		lane_call(self, stream->lane, stream_drop_mark, mark);
-	if (wait_for_work(self, mark, request_handle(mark), stream->lane) == -ETIMEDOUT)
-		return fail(-ETIMEDOUT, "the stream is still running after %d ms", timeout_ms);
-	return mark->error ? request_explain(mark) : 0;
+	if (!found)
+		return -EBADF;
+	ours.error = atomic_load(&found->error);
+	if (found->beacon)
+		ours.error_word = to_opaque(found->beacon_address + offsetof(struct beacon, error));
+	handle_put(found->handle);
+	return info_write(info, &ours, sizeof(ours));
 }
 
 int weft_stream_synchronize(struct weft_stream *stream, int timeout_ms)
 {
 	struct caller *self = caller_self();
-	struct request *mark;
 	struct stream *found;
 	int rc = self ? wait_is_allowed(self) : -ENOMEM;
 
 	if (rc < 0)
 		return rc;
-	found = handle_get(to_handle(stream), HANDLE_STREAM);
+	found = stream_get(stream);
 	if (!found)
-		return handle_refuse(HANDLE_STREAM);
-	mark = request_new(self, OP_CALL);
-	rc = mark ? await_mark(self, found, mark, timeout_ms) : -ENOMEM;
-	if (mark)
-		request_free(self, mark);
-	handle_put(to_handle(stream));
+		return -EBADF;
+	rc = queue_await(found, timeout_ms);
+	handle_put(found->handle);
+	if (rc == -ETIMEDOUT)
+		failure_set("the stream is still running after %d ms", timeout_ms);
 	return rc;
 }

@@ -66,6 +66,18 @@ static inline struct list *list_pop(struct list *head)
 	return first;
 }
 
+/* Moves all that `from` holds to the end of `head`. */
+static inline void list_append_all(struct list *head, struct list *from)
+{
+	if (list_is_empty(from))
+		return;
+	from->next->prev = head->prev;
+	head->prev->next = from->next;
+	from->prev->next = head;
+	head->prev = from->prev;
+	list_init(from);
+}
+
 /* Makes `to` a list of all that `from` held, and empties `from`. */
 static inline void list_move_all(struct list *to, struct list *from)
 {

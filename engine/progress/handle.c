@@ -141,7 +141,8 @@ int handle_refuse(enum handle_kind kind)
 		[HANDLE_POLLER] = "poller",	[HANDLE_MESSAGE] = "message",
 		[HANDLE_REGION] = "region",	[HANDLE_GRANT] = "grant",
 		[HANDLE_WINDOW] = "window",	[HANDLE_RANK_TABLE] = "rank table",
-		[HANDLE_STREAM] = "stream",	[HANDLE_REQUEST] = "request",
+		[HANDLE_STREAM] = "stream",	[HANDLE_TRANSFER] = "transfer",
+		[HANDLE_REQUEST] = "request",
 	};
 
 	return fail(-EBADF,

@@ -29,6 +29,7 @@ enum handle_kind {
 	HANDLE_WINDOW,
 	HANDLE_RANK_TABLE,
 	HANDLE_STREAM,
+	HANDLE_TRANSFER,
 	HANDLE_REQUEST = 28, /* these have a table of their own, and use 29 to 31 as well */
 };
 

@@ -7,6 +7,7 @@
 #include "engine/progress/poller.h"
 #include "engine/progress/request.h"
 #include "engine/progress/source.h"
+#include "engine/progress/watch.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -69,6 +70,7 @@ static struct lane *make_lane(unsigned int number)
 	list_init(&lane->pollers);
 	list_init(&lane->tickers);
 	list_init(&lane->berths);
+	list_init(&lane->watches);
 	atomic_store(&lanes[number], lane);
 	return lane;
 }
@@ -161,7 +163,7 @@ void lane_finish(struct caller *self, struct lane *lane)
 {
 	lease_seize(self, lane);
 	poller_remove_all(lane);
-	while (lane_poll(lane) || !inbox_is_empty(&lane->inbox))
+	while (lane_poll(lane) || !inbox_is_empty(&lane->inbox) || watches_abandon(lane))
 		poller_remove_all(lane);
 	berths_clear(lane);
 	pool_empty(&lane->pool);

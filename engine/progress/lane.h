@@ -52,6 +52,7 @@ struct lane {
 	atomic_bool wanted;	 /* a caller asks the progress thread to let go */
 	atomic_bool service_due; /* the holder should look at the clock and the descriptors */
 	atomic_bool hurry;	 /* work is waiting that the borrower may not come back for */
+	atomic_bool has_watches;
 	atomic_bool own_cpu;
 	atomic_bool stopping;
 	atomic_uint sleepers; /* callers asleep until a request of this lane completes */
@@ -79,6 +80,8 @@ struct lane {
 	uint64_t next_sweep, last_tick, tick_period;
 	struct list tickers;
 	struct list berths;
+	struct list watches;
+	uint64_t watched_at; /* when one last started or did work */
 	struct pool pool;
 	struct snooze snooze;
 	_Atomic uint64_t inbox_items, leases, sleeps;

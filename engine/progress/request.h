@@ -90,6 +90,14 @@ struct collective_call {
 	uint8_t type, reduction;
 };
 
+/* A request's place in a stream's queue, until it runs. Only the stream knows what these mean. */
+struct command {
+	uint32_t place;
+	int32_t timeout_ms;
+	uint8_t kind, phase;
+	bool releases, uses_mirror;
+};
+
 struct request {
 	/* The outcome, on the line that a waiter watches. */
 	_Alignas(CACHE_LINE) _Atomic uint64_t state;
@@ -121,6 +129,7 @@ struct request {
 		struct message *claimed;
 		uint8_t label; /* of the message that a claim has yielded */
 		struct collective_call collective;
+		struct command command;
 		struct {
 			uint64_t id;	   /* the initiator's name for it, as its chunks carry it */
 			uint64_t wanted;   /* bytes that the receiver takes */

@@ -4,6 +4,7 @@
 #include "engine/base/fd.h"
 #include "engine/progress/lease.h"
 #include "engine/progress/source.h"
+#include "engine/progress/watch.h"
 
 #include <sched.h>
 #include <stdio.h>
@@ -92,7 +93,7 @@ static bool drive(struct lane *lane)
 		if (worked)
 			spin_until = clock_now() + spin;
 		worked = false;
-		if (clock_now() < spin_until) {
+		if (clock_now() < max_u64(spin_until, watches_spin_until(lane))) {
 			if (shares_cpu)
 				sched_yield();
 		} else if (!lendable) {
@@ -107,7 +108,7 @@ static bool drive(struct lane *lane)
 
 static void sleep_while_idle(struct caller *self, struct lane *lane)
 {
-	uint64_t deadline = lane_next_tick(lane);
+	uint64_t deadline = min_u64(lane_next_tick(lane), watches_next_look(lane));
 
 	count_up(&lane->sleeps, 1);
 	/* Set before the lane is free and before the inbox is checked; see lane_notify(). */
@@ -145,7 +146,7 @@ static bool take_back(struct caller *self, struct lane *lane, bool offered)
 
 		if (is_set(&lane->hurry) && atomic_exchange(&lane->hurry, false))
 			hurry_until = now + LEASE_TICK;
-		if (now < hurry_until || !is_set(&lane->lendable))
+		if (now < hurry_until || !is_set(&lane->lendable) || is_set(&lane->has_watches))
 			state = THREAD_WATCHING;
 		else if (polls_now != polls && snooze_is_in_order(&lane->snooze, reported, now))
 			state = THREAD_SNOOZING;

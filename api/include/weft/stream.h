@@ -174,7 +174,10 @@ WEFT_API int weft_stream_recv(struct weft_stream *stream, void *buffer, size_t c
 			      uint64_t tag, const struct weft_op_options *options,
 			      struct weft_transfer **transfer);
 
-/** Post a prepared transfer now, behind no stream. Returns as weft_stream_post() does. */
+/**
+ * Post a prepared transfer now, behind no stream. A send that is copied starts once that copy has
+ * run, so later ones may overtake it. Returns as weft_stream_post() does.
+ */
 WEFT_API int weft_transfer_start(struct weft_transfer *transfer);
 
 /**
