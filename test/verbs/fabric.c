@@ -206,6 +206,8 @@ struct weft_port_info port_totals(struct weft_engine *engine)
 		total.copied_bytes += info.copied_bytes;
 		total.transfer_registrations += info.transfer_registrations;
 		total.queue_pair_renewals += info.queue_pair_renewals;
+		total.gpu_copied_bytes += info.gpu_copied_bytes;
+		total.gpu_flushes += info.gpu_flushes;
 	}
 	return total;
 }

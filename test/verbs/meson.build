@@ -33,3 +33,8 @@ test('verbs-numa', guest_test,
   ],
   kwargs: guest_test_options,
 )
+
+has_gpu_fabric = has_verbs and has_cuda_driver
+if has_gpu_fabric
+  subdir('gpu')
+endif
