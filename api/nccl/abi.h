@@ -21,7 +21,9 @@ _Static_assert(sizeof(enum nccl_result) == sizeof(int), "results");
 
 enum {
 	NCCL_POINTER_HOST = 1,
-	NCCL_UNSET = -1, /* a traffic class, rail or plane */
+	NCCL_POINTER_CUDA = 2,
+	NCCL_POINTER_DMA_BUF = 4, /* from v6; to Neuron, its own memory */
+	NCCL_UNSET = -1,	  /* a traffic class, rail or plane */
 	NCCL_SHORT_HANDLE_BYTES = 64,
 	NCCL_HANDLE_BYTES = 128,
 };

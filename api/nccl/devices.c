@@ -54,6 +54,8 @@ enum nccl_result devices_survey(struct weft_engine *engine, const struct policy 
 		device->members[0] = i;
 		log_info("version %s, device %d is %s (%s, %d Mbit/s)", weft_version(), i,
 			 device->name, device->description, device->speed);
+		if (plugin_serves_gpus)
+			log_info("GPUDirect on %s is %s", device->name, device->gpu_direct);
 		placeless += !device->pci_path;
 	}
 	/* NCCL would take them for the ports of one NIC, and lose their fusion in its topology. */
@@ -159,11 +161,13 @@ static void fuse(const int *members, int count, int index)
 		append(fused.name, sizeof(fused.name) - SUFFIX_BYTES, "+", member->name);
 		append(fused.ports, sizeof(fused.ports), ",", member->ports);
 		fused.speed += shares_a_wire(&fused, member) ? 0 : member->speed;
+		fused.pointer_types &= member->pointer_types;
 		fused.members[fused.member_count++] = members[i];
 	}
 	make_name_unique(&fused, index);
 	devices[index] = fused;
-	log_info("device %d is %s (%d Mbit/s)", index, fused.name, fused.speed);
+	log_info("device %d is %s (%d Mbit/s), %s GPUDirect", index, fused.name, fused.speed,
+		 fused.pointer_types == NCCL_POINTER_HOST ? "without" : "with");
 }
 
 enum nccl_result devices_fuse(const int *members, int count, int capacity, int *index)

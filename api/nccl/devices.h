@@ -9,7 +9,6 @@ enum {
 	PHYSICAL_DEVICES_MAX = 16,
 	MEMBERS_MAX = 8,
 	COMMS_MAX = 65536, /* only descriptors and memory limit them */
-	POINTER_TYPES = NCCL_POINTER_HOST,
 	MEMBER_NAME_BYTES = 80,
 };
 
@@ -29,14 +28,25 @@ struct device {
 	char pci_text[256];
 	uint64_t guid;
 	int port, speed;
+	int pointer_types;
+	const char *gpu_direct; /* for the log: on or off, and how or why */
 	int member_count, members[MEMBERS_MAX];
 };
 
+/* Each library's tables define it. Neuron's serve host memory only. */
+extern const bool plugin_serves_gpus;
+
+/* For the tables before v6, which have no regMrDmaBuf. */
+static inline int pointer_types_before_v6(const struct device *device)
+{
+	return device->pointer_types & ~NCCL_POINTER_DMA_BUF;
+}
+
 /* Initialisers for the fields that every version of the properties has. */
-#define DEVICE_PROPERTIES(device)                                                         \
-	.name = (device)->name, .pci_path = (device)->pci_path, .guid = (device)->guid,   \
-	.pointer_types = POINTER_TYPES, .speed = (device)->speed, .port = (device)->port, \
-	.max_comms = COMMS_MAX
+#define DEVICE_PROPERTIES(device)                                                       \
+	.name = (device)->name, .pci_path = (device)->pci_path, .guid = (device)->guid, \
+	.pointer_types = (device)->pointer_types, .speed = (device)->speed,             \
+	.port = (device)->port, .max_comms = COMMS_MAX
 
 /* Needs the lock. `is_counted` is as for runtime_init(). */
 enum nccl_result devices_survey(struct weft_engine *engine, const struct policy *policy,

@@ -279,6 +279,7 @@ static void read_policy(struct reading *reading)
 	weft_config_get_time(reading->environment->config, "nccl.accept_timeout",
 			     &policy->accept_timeout);
 	policy->may_fuse = read_number(reading, "NCCL_IB_MERGE_NICS") != 0;
+	policy->flushes = read_number(reading, "NCCL_GDR_FLUSH_DISABLE") <= 0;
 	policy->fixes_service_level =
 		!reading->has_failed && read_number(reading, "NCCL_IB_SL") >= 0;
 	policy->fixes_traffic_class =

@@ -12,7 +12,7 @@ struct policy {
 	uint32_t retry_ms;
 	uint64_t accept_timeout; /* nanoseconds */
 	bool chooses_interfaces; /* somebody has said which */
-	bool may_fuse;
+	bool may_fuse, flushes;
 	bool fixes_service_level, fixes_traffic_class;
 };
 

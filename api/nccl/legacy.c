@@ -20,6 +20,7 @@ enum nccl_result legacy_properties_v3(int device, struct nccl_properties_v3 *pro
 	if (!found)
 		return NCCL_INVALID_ARGUMENT;
 	*properties = (struct nccl_properties_v3){ DEVICE_PROPERTIES(found) };
+	properties->pointer_types = pointer_types_before_v6(found);
 	return NCCL_SUCCESS;
 }
 

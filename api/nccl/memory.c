@@ -15,22 +15,23 @@ struct range {
 	const struct device *pinned_for; /* or NULL */
 	void *base;
 	size_t length;
-	uint64_t is_one_sided;
+	uint32_t is_one_sided;
+	uint32_t type; /* one of NCCL's pointer types */
 };
 
 struct registration {
 	struct range range;
 	struct weft_region *region;
+	struct weft_op_options options; /* name the region */
 	/* Under the lock. */
 	unsigned int handles;
 	struct key_entry *entry; /* once its key has been asked for */
 };
 
-/* NCCL's handle. Each is its own, so that deregistering one cancels no other's requests. */
-struct memory {
-	LIST_ENTRY(memory) node;
-	struct comm *comm;
-	struct registration *registration;
+/* Stays NCCL's. */
+struct dma_buf {
+	int fd;
+	uint64_t offset;
 };
 
 /* Trees of tsearch(), under the lock. */
@@ -46,7 +47,7 @@ int key_compare(const void *first, const void *second)
 	return memcmp(first, second, sizeof(uint64_t));
 }
 
-static int open_region(struct registration *registration)
+static int open_region(struct registration *registration, struct dma_buf dma_buf)
 {
 	const struct range *range = &registration->range;
 	struct weft_region_options options = WEFT_REGION_OPTIONS_INIT;
@@ -57,6 +58,16 @@ static int open_region(struct registration *registration)
 		options.ports = range->pinned_for->ports;
 	else
 		options.flags = WEFT_REGION_UNPINNED;
+	/* NCCL knows which receives need a flush, and asks for it. */
+	if (range->type != NCCL_POINTER_HOST) {
+		options.memory = WEFT_MEMORY_CUDA;
+		options.flags = WEFT_REGION_PINNED | WEFT_REGION_UNFLUSHED;
+	}
+	if (range->type == NCCL_POINTER_DMA_BUF) {
+		options.flags |= WEFT_REGION_DMA_BUF;
+		options.dma_buf_fd = dma_buf.fd;
+		options.dma_buf_offset = dma_buf.offset;
+	}
 	rc = weft_region_register(range->runtime->engine, range->base, range->length, rights,
 				  &options, &registration->region);
 	if (rc == -EFAULT && rights)
@@ -89,7 +100,8 @@ static struct registration *hold(const struct range *range, struct registration 
 }
 
 /* Pinning is slow, so it is done without the lock, and another thread may get there first. */
-static enum nccl_result hold_afresh(const struct range *range, struct registration **held)
+static enum nccl_result hold_afresh(const struct range *range, struct dma_buf dma_buf,
+				    struct registration **held)
 {
 	struct registration *fresh = calloc(1, sizeof(*fresh));
 	int rc;
@@ -97,45 +109,76 @@ static enum nccl_result hold_afresh(const struct range *range, struct registrati
 	if (!fresh)
 		return refuse_memory();
 	fresh->range = *range;
-	rc = open_region(fresh);
+	rc = open_region(fresh, dma_buf);
 	if (rc < 0) {
 		free(fresh);
 		return log_failure(rc, "registering memory");
 	}
+	fresh->options = (struct weft_op_options)WEFT_OP_OPTIONS_INIT;
+	fresh->options.region = fresh->region;
 	*held = hold(range, fresh);
 	if (*held != fresh)
 		discard(fresh);
 	return *held ? NCCL_SUCCESS : refuse_memory();
 }
 
-enum nccl_result memory_register(void *comm, void *data, size_t size, int type, void **memory)
+static enum nccl_result open_handle(struct comm *owner, const struct range *range,
+				    struct dma_buf dma_buf, void **memory)
 {
-	struct comm *owner = comm;
-	struct range range = { owner->member.runtime, owner->pins ? owner->device : NULL, data,
-			       size, owner->member.context->is_one_sided };
+	struct memory *handle = malloc(sizeof(*handle));
 	enum nccl_result result = NCCL_SUCCESS;
-	struct memory *handle;
 
-	*memory = NULL;
-	if (type != NCCL_POINTER_HOST)
-		return refuse(NCCL_INVALID_ARGUMENT,
-			      "cannot register memory of type %d: %s serves host memory only", type,
-			      owner->device->name);
-	handle = malloc(sizeof(*handle));
 	if (!handle)
 		return refuse_memory();
-	*handle = (struct memory){ .comm = owner, .registration = hold(&range, NULL) };
+	*handle = (struct memory){ .comm = owner, .registration = hold(range, NULL) };
 	if (!handle->registration)
-		result = hold_afresh(&range, &handle->registration);
+		result = hold_afresh(range, dma_buf, &handle->registration);
 	if (result) {
 		free(handle);
 		return result;
 	}
+	if (range->type != NCCL_POINTER_HOST)
+		handle->options = &handle->registration->options;
 	plugin_lock();
 	LIST_INSERT_HEAD(&owner->memories, handle, node);
 	plugin_unlock();
 	*memory = handle;
 	return NCCL_SUCCESS;
+}
+
+/* As NCCL's own transport does, it takes a descriptor of -1 for none. */
+enum nccl_result memory_register_dma_buf(void *comm, void *data, size_t size, int type,
+					 uint64_t offset, int fd, void **memory)
+{
+	struct comm *owner = comm;
+	const struct device *device = owner->device;
+	struct range range = { .runtime = owner->member.runtime,
+			       .pinned_for = owner->pins ? device : NULL,
+			       .base = data,
+			       .length = size,
+			       .is_one_sided = owner->member.context->is_one_sided,
+			       .type = NCCL_POINTER_HOST };
+
+	*memory = NULL;
+	if (type != NCCL_POINTER_HOST && device->pointer_types == NCCL_POINTER_HOST)
+		return refuse(NCCL_INVALID_ARGUMENT,
+			      "cannot register memory of type %d: %s serves host memory only", type,
+			      device->name);
+	if (type != NCCL_POINTER_HOST && type != NCCL_POINTER_CUDA)
+		return refuse(NCCL_INVALID_ARGUMENT,
+			      "cannot register memory of type %d: it is neither host nor CUDA",
+			      type);
+	/* Over shm and tcp too: staging could wait behind the kernel that waits for its bytes. */
+	if (type == NCCL_POINTER_CUDA) {
+		range.pinned_for = device;
+		range.type = fd == -1 ? NCCL_POINTER_CUDA : NCCL_POINTER_DMA_BUF;
+	}
+	return open_handle(owner, &range, (struct dma_buf){ fd, offset }, memory);
+}
+
+enum nccl_result memory_register(void *comm, void *data, size_t size, int type, void **memory)
+{
+	return memory_register_dma_buf(comm, data, size, type, 0, -1, memory);
 }
 
 static void release(struct memory *handle)

@@ -7,7 +7,22 @@
 
 #include "api/nccl/comm.h"
 
+/* NCCL's handle. Each is its own, so that deregistering one cancels no other's requests. */
+struct memory {
+	const struct weft_op_options *options; /* names the region of GPU memory; else NULL */
+	LIST_ENTRY(memory) node;
+	struct comm *comm;
+	struct registration *registration;
+};
+
+/* For a transfer in the memory of a handle, which may be NULL. An empty one lies anywhere. */
+static inline const struct weft_op_options *memory_options(const void *memory, size_t size)
+{
+	return memory && size ? ((const struct memory *)memory)->options : NULL;
+}
+
 nccl_reg_mr_v8 memory_register;
+nccl_reg_mr_dma_buf_v6 memory_register_dma_buf;
 /* Cancels the requests that were posted with the handle. */
 nccl_dereg_mr_v2 memory_deregister;
 void memory_deregister_all(struct comm *comm);

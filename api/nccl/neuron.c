@@ -4,6 +4,8 @@
 #include "api/nccl/memory.h"
 #include "api/nccl/one_sided.h"
 
+const bool plugin_serves_gpus = false;
+
 static struct context standing = STANDING_CONTEXT(standing, NCCL_HANDLE_BYTES, true);
 
 static enum nccl_result init_v6(nccl_logger *logger)

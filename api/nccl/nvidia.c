@@ -1,12 +1,14 @@
 /*
- * NVIDIA's tables. The optional members are NULL: they serve device memory, offloaded unpacking
- * and hints. `offload` and the profiler's arguments go unused for the same reason.
+ * NVIDIA's tables. The optional members that are NULL serve offloaded unpacking and hints.
+ * `offload` and the profiler's arguments go unused for the same reason.
  */
 #include "api/nccl/nvidia.h"
 
 #include "api/nccl/legacy.h"
 #include "api/nccl/memory.h"
 #include "api/nccl/nvidia_properties.h"
+
+const bool plugin_serves_gpus = true;
 
 static enum nccl_result init_v10(nccl_logger *logger, nccl_profiler *profiler)
 {
@@ -186,11 +188,12 @@ const struct nccl_net_v6 ncclNetPlugin_v6 = {
 	.name = PLUGIN_NAME,
 	.init = legacy_init,
 	.devices = devices_count,
-	.get_properties = properties_v5,
+	.get_properties = properties_v6,
 	.listen = listen_v5,
 	.connect = connect_v6,
 	.accept = listener_accept,
 	.reg_mr = reg_mr_v2,
+	.reg_mr_dma_buf = memory_register_dma_buf,
 	.dereg_mr = memory_deregister,
 	.isend = legacy_isend_v5,
 	.irecv = legacy_irecv_v5,
@@ -210,6 +213,7 @@ const struct nccl_net_v7 ncclNetPlugin_v7 = {
 	.connect = connect_v7,
 	.accept = accept_v7,
 	.reg_mr = reg_mr_v2,
+	.reg_mr_dma_buf = memory_register_dma_buf,
 	.dereg_mr = memory_deregister,
 	.isend = legacy_isend_v5,
 	.irecv = legacy_irecv_v5,
@@ -229,6 +233,7 @@ const struct nccl_net_v8 ncclNetPlugin_v8 = {
 	.connect = connect_v7,
 	.accept = accept_v7,
 	.reg_mr = memory_register,
+	.reg_mr_dma_buf = memory_register_dma_buf,
 	.dereg_mr = memory_deregister,
 	.isend = legacy_isend_v5,
 	.irecv = legacy_irecv_v5,
@@ -248,6 +253,7 @@ const struct nccl_net_v9 ncclNetPlugin_v9 = {
 	.connect = connect_v7,
 	.accept = accept_v7,
 	.reg_mr = memory_register,
+	.reg_mr_dma_buf = memory_register_dma_buf,
 	.dereg_mr = memory_deregister,
 	.isend = transfer_send,
 	.irecv = irecv_v9,
@@ -268,6 +274,7 @@ const struct nccl_net_v10 ncclNetPlugin_v10 = {
 	.connect = connect_v10,
 	.accept = accept_v7,
 	.reg_mr = memory_register,
+	.reg_mr_dma_buf = memory_register_dma_buf,
 	.dereg_mr = memory_deregister,
 	.isend = isend_v10,
 	.irecv = irecv_v10,
@@ -288,6 +295,7 @@ const struct nccl_net_v11 ncclNetPlugin_v11 = {
 	.connect = connect_v11,
 	.accept = accept_v7,
 	.reg_mr = memory_register,
+	.reg_mr_dma_buf = memory_register_dma_buf,
 	.dereg_mr = memory_deregister,
 	.isend = isend_v10,
 	.irecv = irecv_v10,
@@ -309,6 +317,7 @@ const struct nccl_net_v12 ncclNetPlugin_v12 = {
 	.connect = connect_v11,
 	.accept = accept_v7,
 	.reg_mr = memory_register,
+	.reg_mr_dma_buf = memory_register_dma_buf,
 	.dereg_mr = memory_deregister,
 	.isend = isend_v10,
 	.irecv = irecv_v10,

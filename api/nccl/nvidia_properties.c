@@ -26,11 +26,13 @@ enum nccl_result pci_path_v2(int index, char **path)
 
 enum nccl_result pointer_types_v2(int index, int *types)
 {
-	*types = POINTER_TYPES;
-	return devices_find(index) ? NCCL_SUCCESS : NCCL_INVALID_ARGUMENT;
+	const struct device *device = devices_find(index);
+
+	*types = device ? pointer_types_before_v6(device) : 0;
+	return device ? NCCL_SUCCESS : NCCL_INVALID_ARGUMENT;
 }
 
-enum nccl_result properties_v5(int index, struct nccl_properties_v5 *properties)
+enum nccl_result properties_v6(int index, struct nccl_properties_v5 *properties)
 {
 	const struct device *device = devices_find(index);
 
@@ -41,10 +43,19 @@ enum nccl_result properties_v5(int index, struct nccl_properties_v5 *properties)
 	return NCCL_SUCCESS;
 }
 
+enum nccl_result properties_v5(int index, struct nccl_properties_v5 *properties)
+{
+	enum nccl_result result = properties_v6(index, properties);
+
+	if (result == NCCL_SUCCESS)
+		properties->pointer_types = pointer_types_before_v6(devices_find(index));
+	return result;
+}
+
 enum nccl_result properties_v7(int index, struct nccl_properties_v7 *properties)
 {
 	*properties = (struct nccl_properties_v7){ 0 };
-	return properties_v5(index, &properties->v5);
+	return properties_v6(index, &properties->v5);
 }
 
 enum nccl_result properties_v8(int index, struct nccl_properties_v8 *properties)

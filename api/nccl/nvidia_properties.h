@@ -8,6 +8,7 @@
 enum nccl_result pci_path_v2(int index, char **path);
 enum nccl_result pointer_types_v2(int index, int *types);
 enum nccl_result properties_v5(int index, struct nccl_properties_v5 *properties);
+enum nccl_result properties_v6(int index, struct nccl_properties_v5 *properties);
 enum nccl_result properties_v7(int index, struct nccl_properties_v7 *properties);
 enum nccl_result properties_v8(int index, struct nccl_properties_v8 *properties);
 enum nccl_result properties_v9(int index, struct nccl_properties_v9 *properties);

@@ -25,6 +25,40 @@ static int speed_of(uint32_t megabits_per_second)
 								       : UNKNOWN_SPEED;
 }
 
+/* Returns NULL if NCCL may hand the port GPU memory. */
+static const char *why_no_gpu_direct(const struct weft_port_info *port)
+{
+	if (!plugin_serves_gpus || !HAS_CUDA_DRIVER)
+		return "off: weft was built without CUDA";
+	if (strcmp(port->driver, "verbs") != 0)
+		return "off: it is not an RDMA port";
+	if (!port->gpu_direct)
+		return "off: it has neither dma-buf nor nvidia-peermem, or verbs.gpu_direct rules "
+		       "them out";
+	/* NCCL does not always say which receives are LL or LL128. */
+	if (!(port->gpu_direct & WEFT_GPU_DIRECT_ORDERED))
+		return "off: verbs.ordered_placement does not trust it with the order that LL and "
+		       "LL128 need";
+	return NULL;
+}
+
+static void describe_gpu_direct(struct device *device, const struct weft_port_info *port)
+{
+	bool has_dma_buf = port->gpu_direct & WEFT_GPU_DIRECT_DMA_BUF;
+	bool has_peer_memory = port->gpu_direct & WEFT_GPU_DIRECT_PEER_MEMORY;
+
+	device->pointer_types = NCCL_POINTER_HOST;
+	device->gpu_direct = why_no_gpu_direct(port);
+	if (device->gpu_direct)
+		return;
+	device->pointer_types |= (has_dma_buf ? NCCL_POINTER_DMA_BUF : 0) |
+				 (has_peer_memory ? NCCL_POINTER_CUDA : 0);
+	if (has_dma_buf && has_peer_memory)
+		device->gpu_direct = "on, by dma-buf or nvidia-peermem";
+	else
+		device->gpu_direct = has_dma_buf ? "on, by dma-buf" : "on, by nvidia-peermem";
+}
+
 static void describe_port(struct device *device, const struct weft_port_info *port)
 {
 	/* NCCL_NET_FORCE_MERGE and topology files know a first port by its device's name. */
@@ -43,6 +77,7 @@ static void describe_port(struct device *device, const struct weft_port_info *po
 	snprintf(device->description, sizeof(device->description), "%s, %s", port->fabric,
 		 port->address);
 	snprintf(device->pci_text, sizeof(device->pci_text), "%s", port->pci_path);
+	describe_gpu_direct(device, port);
 }
 
 static int survey_ports(struct weft_engine *engine, struct device *found)
@@ -112,6 +147,8 @@ static void describe_interface(struct device *device, const struct weft_interfac
 {
 	*device = (struct device){ .medium = MEDIUM_KERNEL,
 				   .guid = interface->guid,
+				   .pointer_types = NCCL_POINTER_HOST,
+				   .gpu_direct = "off: it is not an RDMA port",
 				   .speed = speed_of(interface->megabits_per_second) };
 	snprintf(device->name, sizeof(device->name), "%s", interface->name);
 	snprintf(device->ports, sizeof(device->ports), "%s", interface->name);

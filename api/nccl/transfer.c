@@ -6,6 +6,7 @@
 
 #include "api/nccl/comm.h"
 #include "api/nccl/log.h"
+#include "api/nccl/memory.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -36,7 +37,8 @@ enum nccl_result transfer_send(void *comm, void *data, size_t size, int tag, voi
 	*request = send;
 	if (!send)
 		return result;
-	rc = weft_conn_isend(sender->conn, data, size, (uint32_t)tag, NULL, &handle);
+	rc = weft_conn_isend(sender->conn, data, size, (uint32_t)tag, memory_options(memory, size),
+			     &handle);
 	request_note_post(send, 0, rc, handle, memory);
 	return NCCL_SUCCESS;
 }
@@ -72,22 +74,48 @@ enum nccl_result transfer_receive(void *comm, int count, void *const *data, cons
 	if (!receive)
 		return result;
 	for (int i = 0; i < count; i++) {
+		const void *memory = memories ? memories[i] : NULL;
 		struct weft_request *handle;
-		int rc = weft_conn_irecv(receiver->conn, data[i], sizes[i], (uint32_t)tags[i], NULL,
-					 &handle);
+		int rc = weft_conn_irecv(receiver->conn, data[i], sizes[i], (uint32_t)tags[i],
+					 memory_options(memory, sizes[i]), &handle);
 
-		request_note_post(receive, i, rc, handle, memories ? memories[i] : NULL);
+		request_note_post(receive, i, rc, handle, memory);
 	}
 	join_line(receive);
 	return NCCL_SUCCESS;
 }
 
-/* What a finished receive has put in host memory is there for the GPU to read. */
+/* Returns NULL unless the buffer has received anything into GPU memory. */
+static struct weft_region *region_to_flush(const int *sizes, void *const *memories, int index)
+{
+	const struct weft_op_options *options =
+		memory_options(memories[index], (size_t)sizes[index]);
+
+	return options ? options->region : NULL;
+}
+
+/* It takes one round trip to each device, and is waited for on the spot. */
 /* NOLINTNEXTLINE(readability-non-const-parameter): the table's type */
 enum nccl_result transfer_flush(void *comm, int count, void **data, int *sizes, void **memories,
 				void **request)
 {
+	const struct comm *receiver = comm;
+
 	*request = NULL;
+	if (!memories || !receiver->member.runtime->policy.flushes)
+		return NCCL_SUCCESS;
+	for (int i = 0; i < count; i++) {
+		struct weft_region *region = region_to_flush(sizes, memories, i);
+		int rc;
+
+		for (int earlier = 0; region && earlier < i; earlier++) {
+			if (region_to_flush(sizes, memories, earlier) == region)
+				region = NULL;
+		}
+		rc = region ? weft_region_flush(region) : 0;
+		if (rc < 0)
+			return log_failure(rc, "flushing GPU memory");
+	}
 	return NCCL_SUCCESS;
 }
 

@@ -88,8 +88,8 @@ NET_CASE(a_library_stays_mapped_and_needs_no_rdma_or_cuda_library, V12 | NEURON_
 
 static bool may_be_null(enum member member)
 {
-	return member == REG_MR_DMA_BUF || member == GET_DEVICE_MR || member == IRECV_CONSUMED ||
-	       member == SET_NET_ATTR;
+	return (member == REG_MR_DMA_BUF && table_is(ONE_SIDED)) || member == GET_DEVICE_MR ||
+	       member == IRECV_CONSUMED || member == SET_NET_ATTR;
 }
 
 NET_CASE(a_table_has_its_name_and_members_and_loading_starts_nothing, EVERY_TABLE, .ranks = 1)

@@ -1,7 +1,11 @@
 nccl_plugins = [nccl_plugin, neuron_plugin]
+nccl_plugin_paths = [
+  '-DNCCL_PLUGIN="@0@"'.format(nccl_plugin.full_path()),
+  '-DNEURON_PLUGIN="@0@"'.format(neuron_plugin.full_path()),
+]
 
 # It loads the plugins as NCCL does, and so links with neither.
-nccl_host = executable('nccl',
+nccl_host_library = static_library('nccl_host',
   'host/calls.c',
   'host/comms.c',
   'host/landing.c',
@@ -13,6 +17,11 @@ nccl_host = executable('nccl',
   'host/properties.c',
   'host/table.c',
   'host/wire.c',
+  c_args: nccl_plugin_paths,
+  dependencies: [harness, cc.find_library('dl', required: false)],
+)
+
+nccl_host = executable('nccl',
   'aborting.c',
   'all_reduce.c',
   'connecting.c',
@@ -30,11 +39,8 @@ nccl_host = executable('nccl',
   'strangers.c',
   'transfers.c',
   'verbs.c',
-  c_args: [
-    '-DNCCL_PLUGIN="@0@"'.format(nccl_plugin.full_path()),
-    '-DNEURON_PLUGIN="@0@"'.format(neuron_plugin.full_path()),
-  ],
-  link_with: verbs_fabric,
+  c_args: nccl_plugin_paths,
+  link_with: [nccl_host_library, verbs_fabric],
   dependencies: [harness, cc.find_library('dl', required: false)],
 )
 
@@ -91,3 +97,15 @@ test('nccl-pci', guest_test,
   depends: nccl_plugins,
   kwargs: guest_test_options,
 )
+
+if has_gpu_fabric
+  test('nccl-gpu-direct', guest_test,
+    args: [
+      '--cpus', '2', '--rails', '2', '--timeout', '800', verbs_environment,
+      '--', executable('nccl_gpu_direct', 'gpu_direct.c',
+        link_with: nccl_host_library, dependencies: gpu_fabric),
+    ],
+    depends: nccl_plugins,
+    kwargs: guest_test_options,
+  )
+endif

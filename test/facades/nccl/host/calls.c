@@ -182,6 +182,18 @@ int net_reg_mr(void *comm, void *bytes, size_t size, int type, void **mhandle)
 	return written(result, mhandle);
 }
 
+int net_reg_mr_dma_buf(void *comm, void *bytes, size_t size, int type, int fd, void **mhandle)
+{
+	int result;
+
+	*mhandle = STALE;
+	result = AS(REG_MR_DMA_BUF, void *, void *, size_t, int, uint64_t, int,
+		    void **)(comm, bytes, size, type, 0, fd, mhandle);
+	if (result == SUCCESS)
+		CHECK(*mhandle != NULL);
+	return written(result, mhandle);
+}
+
 int net_dereg_mr(void *comm, void *mhandle)
 {
 	return AS(DEREG_MR, void *, void *)(comm, mhandle);

@@ -62,6 +62,8 @@ int net_accept(void *listener, void **comm);
 int net_close(enum member which, void *comm);
 
 int net_reg_mr(void *comm, void *bytes, size_t size, int type, void **mhandle);
+/* With an offset of 0, as NCCL calls it. */
+int net_reg_mr_dma_buf(void *comm, void *bytes, size_t size, int type, int fd, void **mhandle);
 int net_dereg_mr(void *comm, void *mhandle);
 
 int net_isend(void *comm, const struct slot *slot, void **request);
