@@ -19,6 +19,7 @@ verbs_gpu_cases = executable('verbs_gpu',
   'faults.c',
   'flushes.c',
   'paths.c',
+  'streams.c',
   'transfers.c',
   dependencies: gpu_fabric,
 )
