@@ -27,7 +27,9 @@ static const char *parse_host(struct address *address, const char *text, const c
 
 	while (is_host_character(host[length], bracketed))
 		length++;
-	if (!length || length >= HOST_NAME_BYTES || (bracketed && host[length] != ']'))
+	/* A host without a colon is written back without brackets, so it can have no scope. */
+	if (!length || length >= HOST_NAME_BYTES || (bracketed && host[length] != ']') ||
+	    (memchr(host, '%', length) && !memchr(host, ':', length)))
 		*problem = "the host is missing or malformed";
 	else if (address->host_count == NET_ADDRESSES_MAX)
 		*problem = "it has too many hosts";

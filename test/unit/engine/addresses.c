@@ -44,6 +44,7 @@ static void mistakes_are_named_and_tokens_are_not(void **state)
 		{ "host:80x", "follows the port" },
 		{ "::1:80", "in brackets" },
 		{ "[::1:80", "malformed" },
+		{ "[host%eth0]:80", "malformed" },
 		{ "tcp://host:80", "scheme" },
 		{ "weft2://host:80", "later release" },
 		{ "weft1://host:80/t=0001020304", "cut short" },
