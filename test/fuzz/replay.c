@@ -1,0 +1,208 @@
+/*
+ * The quick form, for any compiler: `replay TARGET` runs the target's seeds, its past findings and
+ * fixed mutations of the seeds, and reports in TAP. `replay TARGET FILE...` runs those files.
+ */
+#include "engine/base/fd.h"
+#include "test/fuzz/target.h"
+#include "test/fuzz/world.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+	SHELF_MAX = 512,
+	EDITS_MAX = 4,
+	PIECE_MAX = 48,
+};
+
+struct shelf {
+	size_t count;
+	struct input items[SHELF_MAX];
+};
+
+static const struct target *target;
+static struct shelf seeds, words;
+static uint64_t randomness;
+/* Holds the input that is running, since a crash leaves no chance to save it. */
+static int witness = -1;
+
+static void shelve(struct shelf *shelf, const void *bytes, size_t length)
+{
+	REQUIRE(shelf->count < SHELF_MAX);
+	shelf->items[shelf->count++] =
+		(struct input){ exact_copy((struct input){ bytes, length }), length };
+}
+
+static void keep_seed(struct nursery *nursery, const void *bytes, size_t length)
+{
+	shelve(&seeds, bytes, length);
+}
+
+static void keep_word(struct nursery *nursery, const void *bytes, size_t length)
+{
+	shelve(&words, bytes, length);
+}
+
+static bool run(struct input input)
+{
+	void *copy = exact_copy(input);
+	bool is_good;
+
+	if (witness >= 0)
+		REQUIRE(pwrite(witness, copy, input.length, 0) == (ssize_t)input.length &&
+			ftruncate(witness, (off_t)input.length) == 0);
+	is_good = target_run(target, copy, input.length);
+	free(copy);
+	return is_good;
+}
+
+static bool run_file(const char *path)
+{
+	static char bytes[INPUT_MAX];
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : fd_read_up_to(fd, bytes, sizeof(bytes));
+
+	if (length < 0) {
+		perror(path);
+		exit(2);
+	}
+	close(fd);
+	return run((struct input){ (const uint8_t *)bytes, (size_t)length });
+}
+
+static size_t below(size_t limit)
+{
+	return next_random(&randomness) % limit;
+}
+
+static struct input any_piece(const struct shelf *shelf)
+{
+	struct input item = shelf->items[below(shelf->count)];
+
+	take_bytes(&item, below(item.length + 1));
+	return take_bytes(&item, 1 + below(PIECE_MAX));
+}
+
+/* Puts `piece` in the place of `length` bytes, as far as there are any and it fits. */
+static void splice_in(struct draft *draft, size_t at, size_t length, struct input piece)
+{
+	size_t rest = draft->length - min_u64(at + length, draft->length);
+
+	if (at + piece.length + rest > INPUT_MAX)
+		return;
+	memmove(draft->bytes + at + piece.length, draft->bytes + draft->length - rest, rest);
+	memcpy(draft->bytes + at, piece.bytes, piece.length);
+	draft->length = at + piece.length + rest;
+}
+
+static void edit(struct draft *draft)
+{
+	static const uint8_t edges[] = { 0, 1, 0x7f, 0x80, 0xff };
+	size_t at = below(draft->length + 1);
+	uint8_t byte = at < draft->length ? draft->bytes[at] : 0;
+	struct input piece = { &byte, 1 };
+
+	switch (below(7)) {
+	case 0:
+		byte ^= 1U << below(8);
+		break;
+	case 1:
+		byte += below(2) ? 1 : -1;
+		break;
+	case 2:
+		byte = edges[below(sizeof(edges))];
+		break;
+	case 3:
+		byte = (uint8_t)below(256);
+		break;
+	case 4:
+		piece = words.count ? words.items[below(words.count)] : piece;
+		break;
+	case 5:
+		piece = any_piece(&seeds);
+		break;
+	default:
+		piece.length = 0;
+	}
+	splice_in(draft, at, below(4) && piece.length ? piece.length : below(8), piece);
+}
+
+static bool run_seeds(void)
+{
+	bool all_are_good = true;
+
+	for (size_t i = 0; i < seeds.count; i++) {
+		if (!run(seeds.items[i])) {
+			printf("# seed %zu is refused; FUZZ_LOG=1 shows why\n", i);
+			all_are_good = false;
+		}
+	}
+	printf("%sok 1 - %zu seeds are accepted\n", all_are_good ? "" : "not ", seeds.count);
+	return all_are_good;
+}
+
+/* If all were accepted or none, the target would not be telling them apart. */
+static bool run_mutations(void)
+{
+	unsigned int good = 0;
+	bool is_mixed;
+
+	for (unsigned int round = 0; round < target->quick_rounds; round++) {
+		static struct draft draft;
+		struct input seed = seeds.items[round % seeds.count];
+
+		draft.length = 0;
+		draft_bytes(&draft, seed.bytes, seed.length);
+		for (size_t edits = 1 + below(EDITS_MAX); edits; edits--)
+			edit(&draft);
+		good += run((struct input){ draft.bytes, draft.length });
+	}
+	is_mixed = good && good < target->quick_rounds;
+	printf("%sok 2 - %u mutations, of which %u are accepted\n", is_mixed ? "" : "not ",
+	       target->quick_rounds, good);
+	return is_mixed;
+}
+
+static int run_quick_form(void)
+{
+	char path[PATH_MAX];
+	glob_t findings = { 0 };
+	bool has_passed;
+
+	snprintf(path, sizeof(path), "%s/test/fuzz/findings/%s/*", SOURCE_ROOT, target->name);
+	glob(path, 0, NULL, &findings);
+	target->sow(&(struct nursery){ keep_seed, keep_word });
+	snprintf(path, sizeof(path), "%s.input", target->name);
+	witness = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+	REQUIRE(witness >= 0 && seeds.count);
+	printf("1..%zu\n# After a crash, the input is in %s\n", 2 + findings.gl_pathc, path);
+
+	has_passed = run_seeds();
+	has_passed &= run_mutations();
+	for (size_t i = 0; i < findings.gl_pathc; i++) {
+		run_file(findings.gl_pathv[i]);
+		printf("ok %zu - %s\n", 3 + i, basename(findings.gl_pathv[i]));
+	}
+	globfree(&findings);
+	unlink(path);
+	return !has_passed;
+}
+
+int main(int argc, char **argv)
+{
+	target = argc > 1 ? target_find(argv[1]) : NULL;
+	if (!target) {
+		fprintf(stderr, "Usage: replay TARGET [FILE]...\n");
+		return 2;
+	}
+	setlinebuf(stdout);
+	if (argc == 2)
+		return run_quick_form();
+	for (int i = 2; i < argc; i++)
+		printf("%s: %s\n", argv[i], run_file(argv[i]) ? "accepted" : "refused");
+	return 0;
+}
