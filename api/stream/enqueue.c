@@ -147,12 +147,15 @@ static void set_places(const struct batch *batch, uint32_t place)
 	struct command *last_holder = NULL;
 
 	list_for_each(node, batch->commands) {
+		struct shipment *shipment = command_shipment(command_of(node));
 		struct command *command = &command_of(node)->command;
 
 		command->place = place + (command->kind == COMMAND_PASS);
 		command->timeout_ms = batch->timeout_ms;
 		if (command->kind == COMMAND_OPERATE || command->kind == COMMAND_AWAIT)
 			last_holder = command;
+		if (command->kind == COMMAND_PASS && shipment)
+			atomic_store(&shipment->copied_at, (uint64_t)command->place + 1);
 	}
 	if (last_holder)
 		last_holder->releases = true;
@@ -327,6 +330,7 @@ static void unclaim_copies(struct list *commands)
 		struct shipment *shipment = command_shipment(command_of(node));
 
 		if (shipment && command_of(node)->command.kind == COMMAND_PASS) {
+			atomic_store(&shipment->copied_at, 0);
 			atomic_store(&shipment->copier, 0);
 			atomic_fetch_and(&shipment->claims, ~(unsigned int)CLAIM_COPY);
 		}

@@ -33,8 +33,9 @@ struct shipment {
 	weft_callback callback;
 
 	atomic_uint claims;
-	atomic_uint mirror_users; /* itself until it is done, and its commands */
-	_Atomic uint64_t copier;  /* the stream that has taken CLAIM_COPY, or 0 */
+	atomic_uint mirror_users;   /* itself until it is done, and its commands */
+	_Atomic uint64_t copier;    /* the stream that has taken CLAIM_COPY, or 0 */
+	_Atomic uint64_t copied_at; /* 1 more than that one's place after the copy, or 0 */
 	/* Under its owner's ledger's lock. */
 	struct list in_ledger;
 	uint64_t serial;

@@ -147,6 +147,22 @@ static int copy_if_unclaimed(struct shipment *shipment)
 		       : rc;
 }
 
+/* A caller that has synchronised the copying stream must not be told that the copy is pending. */
+static bool is_done(const struct shipment *shipment)
+{
+	uint64_t copied_at = atomic_load(&shipment->copied_at);
+	struct stream *copier = NULL;
+	bool is_copied = false;
+
+	if (copied_at && shipment_phase(shipment) == PHASE_ARRIVED)
+		copier = handle_get(atomic_load(&shipment->copier), HANDLE_STREAM);
+	if (copier) {
+		is_copied = beacon_has_reached(copier->beacon, (uint32_t)(copied_at - 1));
+		handle_put(copier->handle);
+	}
+	return is_copied || shipment_phase(shipment) == PHASE_DONE;
+}
+
 static int report(const struct shipment *shipment, struct weft_status *status)
 {
 	int error = shipment->status.error;
@@ -168,7 +184,7 @@ int weft_transfer_test(struct weft_transfer *transfer, struct weft_status *statu
 	if (shipment_phase(shipment) != PHASE_DONE)
 		wait_help(this_caller, shipment->lane);
 	rc = copy_if_unclaimed(shipment);
-	if (rc == 0 && shipment_phase(shipment) == PHASE_DONE)
+	if (rc == 0 && is_done(shipment))
 		rc = report(shipment, status) < 0 ? shipment->status.error : 1;
 	handle_put(shipment->handle);
 	return rc;
@@ -188,7 +204,7 @@ static int await_done(struct shipment *shipment, int timeout_ms)
 	uint64_t deadline = clock_deadline(timeout_ms);
 	int rc;
 
-	if (shipment_phase(shipment) == PHASE_DONE)
+	if (is_done(shipment))
 		return 0;
 	if (!(atomic_load(&shipment->claims) & CLAIM_POSTED))
 		return fail(-EINVAL, "the transfer has not been posted");
