@@ -2,6 +2,8 @@
 #include "api/comm/comm.h"
 
 #include "api/comm/job/card.h"
+#include "engine/progress/wait.h"
+#include "engine/progress/watch.h"
 #include "engine/protocol/query.h"
 
 #include <stdlib.h>
@@ -173,8 +175,20 @@ int weft_comm_open_allgather(struct weft_engine *engine, int rank, int size,
 	return open_job(engine, &job, options, comm);
 }
 
+static int look_at_streams(struct lane *lane, void *arg)
+{
+	watches_look(lane);
+	return 0;
+}
+
 int weft_comm_close(struct weft_comm *comm, enum weft_close_mode mode)
 {
+	struct lane *lane = handle_lane(to_handle(comm), HANDLE_COMM);
+	struct caller *self = caller_self();
+
+	/* Transfers that have been started or triggered count as posted, and need the handle. */
+	if (mode == WEFT_CLOSE_GRACEFUL && lane && self && !caller_lane(self))
+		lane_call(self, lane, look_at_streams, NULL);
 	return peers_close(comm, HANDLE_COMM, mode);
 }
 

@@ -48,6 +48,21 @@ void watch_stop(struct watch *watch)
 	atomic_store(&lane->has_watches, !list_is_empty(&lane->watches));
 }
 
+/* A poll may stop any watch, so those still to come wait on a list of their own. */
+void watches_look(struct lane *lane)
+{
+	struct list unseen, *node;
+
+	list_move_all(&unseen, &lane->watches);
+	while ((node = list_pop(&unseen))) {
+		struct watch *watch = container_of(node, struct watch, node);
+
+		list_append(&lane->watches, node);
+		watch->poll(watch);
+	}
+	atomic_store(&lane->has_watches, !list_is_empty(&lane->watches));
+}
+
 uint64_t watches_spin_until(struct lane *lane)
 {
 	return list_is_empty(&lane->watches) ? 0 : lane->watched_at + SPIN;

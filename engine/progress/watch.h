@@ -23,6 +23,9 @@ struct watch {
 void watch_start(struct lane *lane, struct watch *watch);
 void watch_stop(struct watch *watch);
 
+/* Polls each of the lane's once, now. */
+void watches_look(struct lane *lane);
+
 /* Until when the lane's thread polls for their sake; and when it looks again if it sleeps now. */
 uint64_t watches_spin_until(struct lane *lane);
 uint64_t watches_next_look(struct lane *lane);
