@@ -116,3 +116,4 @@ import('pkgconfig').generate(
 subdir('hccl')
 subdir('nccl')
 subdir('realm')
+subdir('stream/gds')
