@@ -6,7 +6,9 @@ build_packages=(
 	libdpdk-dev libhwloc-dev libibverbs-dev libinih-dev libjansson-dev libpmix-dev libsodium-dev
 	liburcu-dev
 )
-test_packages=(libcmocka-dev iproute2 locales nftables libopenmpi-dev openmpi-bin mpich)
+test_packages=(
+	libcmocka-dev iproute2 locales nftables libopenmpi-dev openmpi-bin libmpich-dev mpich
+)
 
 say() {
 	echo "run: $*" >&2

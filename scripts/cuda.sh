@@ -1,14 +1,15 @@
 # shellcheck shell=bash
-# Part of ./run: the CUDA runtime and NCCL, which test/gpu links with.
+# Part of ./run: CUDA's headers, runtime and compiler, and NCCL.
 
 # NVIDIA's own packages. Together they are far smaller than the toolkit, and need no driver.
 cuda_wheels=(
 	nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85
-	nvidia-nccl-cu13==2.28.9
+	nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-nccl-cu13==2.28.9
 )
 
-# links_with_nccl ROOT
-links_with_nccl() {
+# has_nvcc_and_nccl ROOT
+has_nvcc_and_nccl() {
+	[[ -x $1/bin/nvcc && -x $1/bin/bin2c ]] || return
 	cc -x c - -o /dev/null -isystem "$1/include" -L"$1/lib64" -L"$1/lib" -lnccl -lcudart \
 		2>/dev/null <<-'END'
 			#include <nccl.h>
@@ -34,10 +35,10 @@ fetch_cuda() {
 install_cuda() {
 	local fetched=${build:?}/cuda
 	for cuda_root in "${CUDA_HOME:-/usr/local/cuda}" "$fetched"; do
-		! links_with_nccl "$cuda_root" || return 0
+		! has_nvcc_and_nccl "$cuda_root" || return 0
 	done
-	if ! fetch_cuda "$fetched" || ! links_with_nccl "$fetched"; then
-		say "CUDA and NCCL cannot be had, so test/gpu is left out and its suite will be skipped"
+	if ! fetch_cuda "$fetched" || ! has_nvcc_and_nccl "$fetched"; then
+		say "CUDA and NCCL cannot be had, so the CUDA driver and its tests are left out"
 		cuda_root=
 	fi
 }

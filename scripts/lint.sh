@@ -24,7 +24,7 @@ scripts_in() {
 }
 
 lint_format() {
-	project_files '*.c' '*.h' '*.cpp' | xargs -d '\n' clang-format --dry-run --Werror
+	project_files '*.c' '*.h' '*.cpp' '*.cu' | xargs -d '\n' clang-format --dry-run --Werror
 }
 
 # Tidies the files named on standard input. Its arguments follow each file's name.

@@ -20,14 +20,14 @@ def installed(name):
     return path
 
 
-def build_with_pkg_config(*sources, package="weft"):
+def build_with_pkg_config(*sources, package="weft", compiler="cc"):
     search = {"PKG_CONFIG_PATH": installed("weft.pc").parent, "PKG_CONFIG_SYSROOT_DIR": DESTINATION}
     flags = Process("pkg-config", "--cflags", "--libs", package, **search).finish().stdout.split()
     if os.environ["TEST_SANITIZE"] != "none":
         flags.append(f"-fsanitize={os.environ['TEST_SANITIZE']}")
     program = SCRATCH / "program"
     paths = [SOURCE_ROOT / source for source in sources]
-    Process("cc", "-O2", "-flto", "-Wall", "-Werror", "-o", program, *paths, *flags).finish()
+    Process(compiler, "-O2", "-flto", "-Wall", "-Werror", "-o", program, *paths, *flags).finish()
     return program
 
 
@@ -35,9 +35,9 @@ def run_installed(*command):
     return Process(*command, LD_LIBRARY_PATH=installed("libweft.so").parent)
 
 
-def exported_symbols():
+def exported_symbols(library="libweft.so"):
     """Each as "name@@version". The versions themselves appear as absolute symbols."""
-    table = Process("nm", "--dynamic", "--defined-only", installed("libweft.so")).finish().stdout
+    table = Process("nm", "--dynamic", "--defined-only", installed(library)).finish().stdout
     return [name for _, kind, name in map(str.split, table.splitlines()) if kind != "A"]
 
 
@@ -124,6 +124,65 @@ def hccl_exports_its_34_functions_and_their_companions():
     exported = Process("nm", "--dynamic", "--defined-only", "--just-symbols", library).finish()
     assert len(declared_in("hccl_ex.h")) == 34
     assert set(exported.stdout.split()) == declared_in("hccl_ex.h") | declared_in("hccl_weft.h")
+
+
+GDS_PROGRAM = """
+#include <gds_comms.h>
+#include <stdio.h>
+
+int main(void)
+{
+    int word = 7, copy = 0, peer = 0;
+    ib_status_t status[2];
+
+    MPI_Init(NULL, NULL);
+    gds_comms_init(MPI_COMM_WORLD, &peer, 1);
+    gds_comms_irecv(&copy, 4, 0, ib_register(&copy, 4), &status[0]);
+    ib_isend(&word, 4, 0, ib_register(&word, 4), &status[1]);
+    gds_comms_wait_all(2, status, GDS_COMMS_FOREVER);
+    printf("%d %d\\n", copy, gds_comms_finalize());
+    return MPI_Finalize();
+}
+"""
+
+
+@case([("mpicc.openmpi", "c", "openmpi"), ("mpicxx.mpich", "cpp", "mpich")])
+def gds_program_builds_with_pkg_config_and_runs(compiler_suffix_and_mpi):
+    compiler, suffix, mpi = compiler_suffix_and_mpi
+    source = SCRATCH / f"gds.{suffix}"
+    source.write_text(GDS_PROGRAM)
+    program = build_with_pkg_config(source, package="weft-gds", compiler=compiler)
+    job = run_installed(SOURCE_ROOT / "test/facades/gds/under-mpi", mpi, 1, program)
+    assert job.finish().stdout == "7 0\n"
+
+
+@case([("cc", "c"), ("c++", "c++")])
+def gds_header_stands_alone_and_beside_cudas_typedef(compiler_and_language):
+    compiler, language = compiler_and_language
+    source = SCRATCH / "beside_cuda"
+    typedef = "typedef struct CUstream_st *cudaStream_t;\n"
+    flags = ["-fsyntax-only", "-Wall", "-Wpedantic", "-DGDS_COMMS_NO_MPI", "-x", language]
+    for before in ("", typedef):
+        source.write_text(f'{before}#include "{installed("gds_comms.h")}"\n{typedef}')
+        assert Process(compiler, *flags, source).finish().stderr == ""
+
+
+@case()
+def gds_exports_what_its_header_declares_and_links_no_mpi_or_cuda():
+    header = installed("gds_comms.h").read_text()
+    declared = set(re.findall(r"^\w[\w ]*[ *]((?:gds_comms|ib)_\w+)\(", header, re.MULTILINE))
+    assert len(declared) == 17 + 10
+    assert set(exported_symbols("libweft-gds.so")) == {f"{n}@@WEFT_GDS_0.1" for n in declared}
+    library = installed("libweft-gds.so")
+    needed = Process("ldd", library, LD_LIBRARY_PATH="").finish().stdout
+    assert str(library.parent / "libweft.so") in needed
+    assert not re.search("libmpi|libcuda", needed)
+
+
+@case()
+def no_test_library_is_installed():
+    folder = installed("libweft.so").parent
+    assert [path.name for path in folder.iterdir() if re.match("libcuda|libmpi", path.name)] == []
 
 
 @case()

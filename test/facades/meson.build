@@ -1,3 +1,4 @@
+subdir('gds')
 subdir('hccl')
 subdir('nccl')
 subdir('realm')

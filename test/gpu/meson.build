@@ -1,5 +1,3 @@
-cuda_root = get_option('cudadir')
-cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_root / 'include'])
 cuda_dependencies = [cuda_headers]
 
 # NCCL_OOB_NET_ENABLE came with 2.23, so an older NCCL counts as none.
@@ -20,16 +18,22 @@ summary('cuda', has_cuda, bool_yn: true, section: 'Optional tests')
 gpu_test_options = {'suite': ['gpu', 'unsanitized'], 'protocol': 'tap', 'is_parallel': false}
 
 if has_cuda
-  test('under_nccl',
-    executable('under_nccl', 'cases.c', 'pair.c', 'ranks.c',
-      include_directories: root_include,
-      dependencies: cuda_dependencies,
-    ),
-    args: nccl_plugin,
-    timeout: 1800,
-    kwargs: gpu_test_options,
+  under_nccl = executable('under_nccl', 'cases.c', 'pair.c', 'ranks.c',
+    include_directories: root_include,
+    dependencies: cuda_dependencies,
   )
+  test('under_nccl', under_nccl, args: nccl_plugin, timeout: 1800, kwargs: gpu_test_options)
 else
   test('under_nccl', find_program('echo'), args: '1..0 # SKIP built without CUDA and NCCL',
     kwargs: gpu_test_options)
 endif
+
+nvcc = find_program(cuda_root / 'bin/nvcc', required: false)
+bin2c = find_program(cuda_root / 'bin/bin2c', required: false)
+# The PTX serves every other GPU from sm_80 on.
+nvcc_command = [nvcc, '--fatbin', '--Werror=all-warnings', '-o', '@OUTPUT@', '@INPUT@',
+  '--generate-code=arch=compute_80,code=[sm_80,compute_80]',
+  '--generate-code=arch=compute_90,code=sm_90']
+bin2c_command = [bin2c, '--const', '--type', 'longlong', '--name', 'kernels_image', '@INPUT@']
+
+subdir('gds')
