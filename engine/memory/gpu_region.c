@@ -11,11 +11,14 @@ int gpu_locate_span(const char *base, uint64_t length, struct gpu_allocation *al
 	struct gpu_allocation last;
 	int rc = gpu_driver.load();
 
-	if (rc == 0)
-		rc = gpu_driver.locate(base, allocation);
+	if (rc < 0)
+		return rc;
+	rc = gpu_driver.locate(base, allocation);
+	if (rc < 0)
+		return rc;
 	/* Mappings of cuMemMap() may lie side by side, and serve as one. */
-	if (rc == 0 && (uintptr_t)base + length > allocation->end)
-		rc = gpu_driver.locate(base + length - 1, &last);
+	for (last = *allocation; rc == 0 && (uintptr_t)base + length > last.end;)
+		rc = gpu_driver.locate((const char *)last.end, &last);
 	return rc;
 }
 
