@@ -177,7 +177,8 @@ static int post_or_forget(struct stream *stream, struct weft_transfer **transfer
 		ledger_withdraw(&stream->ledger, to_handle(*transfer));
 		*transfer = NULL;
 	}
-	return rc;
+	/* The program has not seen it yet, so only destroying the stream can have taken it. */
+	return rc == -EALREADY || rc == -ESTALE ? handle_refuse(HANDLE_STREAM) : rc;
 }
 
 static int run(struct weft_stream *opaque, enum extent last, struct transfer_call call,
