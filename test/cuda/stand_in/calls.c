@@ -59,8 +59,10 @@ static void forbid_progress_threads(const char *function)
 		die("%s was called on the progress thread %s", function, name);
 }
 
-static CUresult injected_error(struct function *function)
+CUresult injected_error(const char *name)
 {
+	struct function *function = function_named(name);
+
 	if (function->failures == 0)
 		return CUDA_SUCCESS;
 	if (function->spared > 0) {
@@ -74,19 +76,18 @@ static CUresult injected_error(struct function *function)
 
 CUresult enter(const char *function, enum needs needs)
 {
-	struct function *entry = function_named(function);
 	CUresult rc;
 
 	forbid_progress_threads(function);
 	pthread_mutex_lock(&big_lock);
-	entry->calls++;
+	function_named(function)->calls++;
 	totals.calls++;
 	if (is_worker)
 		return CUDA_ERROR_NOT_PERMITTED;
 	if ((needs & NEEDS_INIT) && !is_initialized)
 		return CUDA_ERROR_NOT_INITIALIZED;
 
-	rc = injected_error(entry);
+	rc = needs & NEEDS_NO_INJECTION ? CUDA_SUCCESS : injected_error(function);
 	if (!rc && (needs & NEEDS_CONTEXT) == NEEDS_CONTEXT)
 		rc = check_context(current_context());
 	if (!rc && (needs & NEEDS_NO_CAPTURE))

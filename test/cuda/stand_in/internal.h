@@ -82,6 +82,8 @@ enum needs {
 	NEEDS_CONTEXT = 1 << 1 | NEEDS_INIT,
 	/* What the header calls "potentially unsafe" during a capture. */
 	NEEDS_NO_CAPTURE = 1 << 2,
+	/* It calls injected_error() itself. */
+	NEEDS_NO_INJECTION = 1 << 3,
 };
 
 extern pthread_mutex_t big_lock;
@@ -91,6 +93,7 @@ extern _Thread_local bool is_worker;
 /* Takes the lock whatever it returns. leave() drops it, and returns its argument. */
 CUresult enter(const char *function, enum needs needs);
 CUresult leave(CUresult result);
+CUresult injected_error(const char *name);
 
 __attribute__((format(printf, 1, 2))) _Noreturn void die(const char *format, ...);
 void *allocate_zeroed(size_t size);

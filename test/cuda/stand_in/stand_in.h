@@ -59,7 +59,10 @@ void cuda_stand_in_set_queue_depth(unsigned int depth);
 void cuda_stand_in_pause_copies(unsigned int after);
 void cuda_stand_in_resume_copies(void);
 
-/* After `after` more calls, the next `count` return `error` and do nothing. 0 ends that. */
+/*
+ * After `after` more calls, the next `count` return `error` and do nothing; 0 ends that. Only an
+ * idle stream's cuStreamQuery() counts, since a GPU that reports a failure has stopped.
+ */
 void cuda_stand_in_fail(const char *function, unsigned int after, unsigned int count,
 			CUresult error);
 

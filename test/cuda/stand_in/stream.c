@@ -125,12 +125,13 @@ CUresult cuStreamQuery(CUstream hStream)
 {
 	struct CUstream_st *stream;
 	CUresult rc =
-		enter_stream("cuStreamQuery", NEEDS_INIT | NEEDS_NO_CAPTURE, hStream, &stream);
+		enter_stream("cuStreamQuery", NEEDS_INIT | NEEDS_NO_CAPTURE | NEEDS_NO_INJECTION,
+			     hStream, &stream);
 
 	if (!rc)
 		rc = capture_check_waiting(stream);
-	if (!rc && !queue_is_idle(stream))
-		rc = CUDA_ERROR_NOT_READY;
+	if (!rc)
+		rc = queue_is_idle(stream) ? injected_error("cuStreamQuery") : CUDA_ERROR_NOT_READY;
 	return leave(rc);
 }
 
