@@ -37,3 +37,4 @@ nvcc_command = [nvcc, '--fatbin', '--Werror=all-warnings', '-o', '@OUTPUT@', '@I
 bin2c_command = [bin2c, '--const', '--type', 'longlong', '--name', 'kernels_image', '@INPUT@']
 
 subdir('gds')
+subdir('cases')
