@@ -1,6 +1,7 @@
 #include "api/core/arguments.h"
 
 #include "engine/engine.h"
+#include "engine/memory/mirror.h"
 #include "engine/progress/poller.h"
 
 int weft_engine_open(struct weft_config *config, struct weft_engine **engine)
@@ -28,8 +29,11 @@ int weft_engine_open(struct weft_config *config, struct weft_engine **engine)
 int weft_engine_close(struct weft_engine *engine)
 {
 	struct caller *self = caller_self();
+	int rc = self ? engine_close(self, to_handle(engine)) : -ENOMEM;
 
-	return self ? engine_close(self, to_handle(engine)) : -ENOMEM;
+	if (rc == 0)
+		mirrors_reap();
+	return rc;
 }
 
 int weft_engine_step(struct weft_engine *engine)

@@ -2,6 +2,7 @@
 
 #include "api/stream/shipment.h"
 #include "engine/progress/wait.h"
+#include "engine/protocol/post.h"
 
 struct request *command_new(enum command_kind kind, struct shipment *shipment)
 {
@@ -37,6 +38,28 @@ void commands_free(struct list *commands)
 
 	while ((node = list_pop(commands)))
 		command_free(container_of(node, struct request, node));
+}
+
+/* Not request_discard(), which would make it a failure that a flush has to report. */
+static void forget(struct request *request)
+{
+	request_free(this_caller, request);
+}
+
+void command_post_stand_in(struct lane *lane, uint64_t comm, enum operation operation,
+			   struct envelope envelope)
+{
+	struct request *request = request_new(this_caller, operation);
+
+	if (!request)
+		return;
+	buffer_set(&request->buffer, NULL, 0);
+	request->peer = envelope.peer;
+	request->tag = envelope.tag;
+	request->context = envelope.context | (operation == OP_SEND ? CONTEXT_VOID : 0);
+	request->continuation = forget;
+	if (post_from_lane(lane, comm, request) < 0)
+		forget(request);
 }
 
 static int drop(struct lane *lane, void *arg)

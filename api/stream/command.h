@@ -6,6 +6,7 @@
 #define API_STREAM_COMMAND_H
 
 #include "api/core/arguments.h"
+#include "engine/protocol/match.h"
 
 enum command_kind {
 	COMMAND_OPERATE, /* is posted, and holds the stream until it ends */
@@ -31,6 +32,13 @@ void commands_free(struct list *commands);
  * command's error, or -ETIMEDOUT without explaining. The command may be NULL, for -ENOMEM.
  */
 int command_run_and_wait(struct lane *lane, struct request *command, int timeout_ms);
+
+/*
+ * On the lane, in place of a send or receive that will not run: a message that fails its receive,
+ * or a receive that drops its message.
+ */
+void command_post_stand_in(struct lane *lane, uint64_t comm, enum operation operation,
+			   struct envelope envelope);
 
 static inline int command_refuse_closed(void)
 {

@@ -150,6 +150,11 @@ static void hold(struct stream *stream, struct request *command)
 static void operate(struct stream *stream, struct request *command)
 {
 	if (is_stopped(stream)) {
+		/* A record is the only such send. */
+		if (command->operation == OP_SEND)
+			command_post_stand_in(
+				stream->lane, stream->comm, OP_SEND,
+				(struct envelope){ command->context, command->peer, command->tag });
 		end_command(stream, command);
 	} else if (post_from_lane(stream->lane, stream->comm, command) == 0) {
 		hold(stream, command);

@@ -84,8 +84,9 @@ static bool ready_copy(struct shipment *shipment)
 {
 	const struct weft_status *status = &shipment->status;
 
+	/* An aborted send's would overwrite whatever used its place in the mirror next. */
 	if (!shipment_needs_copy(shipment))
-		return false;
+		return (atomic_load(&shipment->claims) & CLAIM_MIRRORED) && !shipment->has_had_turn;
 	if (status->error && status->error != -EMSGSIZE)
 		return atomic_fetch_or(&shipment->claims, CLAIM_COPY) & CLAIM_COPY;
 	memset(shipment->staged + status->length, 0, shipment->length - status->length);
@@ -136,36 +137,19 @@ void shipment_abort(struct shipment *shipment, int error)
 	}
 }
 
-/* Not request_discard(), which would make it a failure that a flush has to report. */
-static void forget(struct request *request)
-{
-	request_free(this_caller, request);
-}
-
-static void post_stand_in(const struct shipment *shipment)
-{
-	struct request *request =
-		request_new(this_caller, shipment->is_receive ? OP_RECEIVE : OP_SEND);
-
-	if (!request)
-		return;
-	buffer_set(&request->buffer, NULL, 0);
-	request->peer = shipment->peer;
-	request->tag = shipment->tag;
-	request->context = shipment->context | (shipment->is_receive ? 0 : CONTEXT_VOID);
-	request->continuation = forget;
-	if (post_from_lane(shipment->lane, shipment->comm, request) < 0)
-		forget(request);
-}
-
 void shipment_start(struct shipment *shipment, struct stream *poster)
 {
 	struct request *request;
 
 	if (poster && shipment_phase(shipment) == PHASE_PENDING)
 		queue_add_started(poster, shipment);
+	shipment->has_had_turn = true;
 	if (shipment->is_under_way) {
-		post_stand_in(shipment);
+		command_post_stand_in(
+			shipment->lane, shipment->comm, shipment->is_receive ? OP_RECEIVE : OP_SEND,
+			(struct envelope){ shipment->context, shipment->peer, shipment->tag });
+		if (!shipment->is_receive && shipment_phase(shipment) == PHASE_ARRIVED)
+			enter_phase(shipment, PHASE_DONE);
 		return;
 	}
 	request = take_under_way(shipment);

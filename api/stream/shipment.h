@@ -6,7 +6,7 @@
 
 enum phase {
 	PHASE_PENDING,
-	PHASE_ARRIVED, /* its request has ended; a mirrored receive has yet to be copied */
+	PHASE_ARRIVED, /* its request has ended; its copy to or from the mirror has yet to run */
 	PHASE_DONE,
 };
 
@@ -43,6 +43,7 @@ struct shipment {
 	/* The lane's. */
 	struct request *request; /* NULL once that has ended */
 	bool is_under_way;	 /* the request has been posted, or failed in place of that */
+	bool has_had_turn;	 /* the stream that posted it has got that far */
 	int abort_error;
 	struct stream *poster; /* with a reference, while it is among that one's started */
 	struct list among_started;

@@ -3,10 +3,13 @@
 #include "api/stream/directory.h"
 #include "api/stream/queue.h"
 #include "api/stream/transfers.h"
+#include "engine/base/clock.h"
 #include "engine/progress/wait.h"
 #include "engine/protocol/query.h"
 
 #include <stdlib.h>
+
+#define COPY_NAP (50 * MICROSECOND)
 
 int stream_new(uint64_t comm, const struct weft_stream_options *options, struct stream **made)
 {
@@ -134,6 +137,31 @@ static void dismantle(struct stream *stream)
 	handle_put(stream->handle);
 }
 
+static bool has_copies_into_buffers(const struct stream *stream)
+{
+	list_for_each(node, &stream->unpassed) {
+		if (command_shipment(container_of(node, struct request, node))->is_receive)
+			return true;
+	}
+	return false;
+}
+
+/* The program cannot wait for this stream's copies itself. */
+static void dismantle_helper(uint64_t handle)
+{
+	struct stream *helper = handle_revoke(handle, HANDLE_STREAM);
+	bool must_wait;
+
+	handle_hold(handle);
+	dismantle(helper);
+	must_wait = has_copies_into_buffers(helper);
+	while (must_wait && !beacon_has_reached(helper->beacon, helper->last_place) &&
+	       gpu_driver.is_idle(&helper->gpu) == 0)
+		wait_idle(this_caller, atomic_load(&helper->lane->manual_engine), -1,
+			  clock_now() + COPY_NAP);
+	handle_put(handle);
+}
+
 int weft_stream_destroy(struct weft_stream *stream)
 {
 	struct caller *self = caller_self();
@@ -151,7 +179,7 @@ int weft_stream_destroy(struct weft_stream *stream)
 		return handle_refuse(HANDLE_STREAM);
 	dismantle(found);
 	while ((helper = directory_take_helper(to_handle(stream))))
-		dismantle(handle_revoke(helper, HANDLE_STREAM));
+		dismantle_helper(helper);
 	directory_reap();
 	return 0;
 }

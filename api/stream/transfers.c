@@ -138,8 +138,8 @@ static int copy_if_unclaimed(struct shipment *shipment)
 {
 	int rc;
 
-	if (shipment_phase(shipment) != PHASE_ARRIVED || caller_lane(this_caller) ||
-	    (atomic_load(&shipment->claims) & CLAIM_COPY))
+	if (!shipment->is_receive || shipment_phase(shipment) != PHASE_ARRIVED ||
+	    caller_lane(this_caller) || (atomic_load(&shipment->claims) & CLAIM_COPY))
 		return 0;
 	rc = enqueue_on_helper(shipment, COMMAND_AWAIT);
 	return rc == -EBADF

@@ -19,7 +19,8 @@ int gpu_locate_span(const char *base, uint64_t length, struct gpu_allocation *al
 	/* Mappings of cuMemMap() may lie side by side, and serve as one. */
 	for (last = *allocation; rc == 0 && (uintptr_t)base + length > last.end;)
 		rc = gpu_driver.locate((const char *)last.end, &last);
-	return rc;
+	/* A range may be reserved further than it is mapped. */
+	return rc < 0 ? rc : gpu_driver.locate(base + length - 1, &last);
 }
 
 /* The enum gpu_direct that any of the ports has. */

@@ -21,13 +21,17 @@
 #define NAP (200 * MICROSECOND)
 
 enum {
-	BATCH_BYTES = 1 << 20
+	BATCH_BYTES = 1 << 20,
+	BATCH_COPIES = 256, /* well short of what fills a stream, and would block the caller */
 };
 
 struct channel {
 	struct channel *next;
 	struct gpu_stream stream;
+	char *bounce; /* pinned, for one block of the heap's at a time */
 	struct list waiting, copying;
+	bool is_copying;
+	size_t offset, next_span, span_offset; /* how far the first waiting block has been queued */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -46,6 +50,7 @@ static void forget_in_child(void)
 	for (struct channel *channel = channels; channel; channel = channel->next) {
 		list_init(&channel->waiting);
 		list_init(&channel->copying);
+		channel->is_copying = false;
 	}
 	atomic_store(&is_running, false);
 }
@@ -80,15 +85,20 @@ static void give_back(struct block *block, int rc)
 static int open_channel(const struct gpu_stream *stream, struct channel **opened)
 {
 	struct channel *channel = malloc(sizeof(*channel));
+	char *bounce = aligned_alloc((size_t)sysconf(_SC_PAGESIZE), BLOCK_BYTES_MAX);
 	struct iovec arena = blocks_arena();
 	uint64_t unused;
 
-	if (!channel)
+	if (!channel || !bounce) {
+		free(channel);
+		free(bounce);
 		return fail(-ENOMEM, "no memory to stage a transfer");
-	if (gpu_driver.pin(stream->context, arena.iov_base, arena.iov_len, &unused) < 0)
+	}
+	if (gpu_driver.pin(stream->context, arena.iov_base, arena.iov_len, &unused) < 0 ||
+	    gpu_driver.pin(stream->context, bounce, BLOCK_BYTES_MAX, &unused) < 0)
 		log_write(LOG_WARN, "GPU copies will be slow, after failing at %s (cuda.staging)",
 			  failure_text());
-	*channel = (struct channel){ .next = channels, .stream = *stream };
+	*channel = (struct channel){ .next = channels, .stream = *stream, .bounce = bounce };
 	list_init(&channel->waiting);
 	list_init(&channel->copying);
 	*opened = channels = channel;
@@ -139,54 +149,89 @@ static bool sort_submitted(void)
 	return true;
 }
 
-/* CUDA takes an address that it does not know for the host's, and would fault on it. */
-static int check_span(struct iovec span, struct gpu_allocation *last)
+/* CUDA waits for its stream before it copies to or from memory that is not pinned. */
+static bool is_bounced(const struct block *block)
 {
-	uintptr_t start = (uintptr_t)span.iov_base;
-	int rc = start >= last->start && start < last->end ? 0
-							   : gpu_driver.locate(span.iov_base, last);
-
-	if (rc == 0 && start + span.iov_len > last->end)
-		rc = gpu_driver.locate((char *)span.iov_base + span.iov_len - 1, last);
-	return rc;
+	return !block->home;
 }
 
-static int start_copies(const struct channel *channel, const struct block *block)
+/*
+ * Queues a copy of the start of what is left of the first waiting block. It ends with its
+ * allocation: spans that happen to touch have been joined, and CUDA copies within one only. An
+ * address that CUDA does not know it would take for the host's, and fault on.
+ */
+static int start_copy(struct channel *channel, const struct block *block,
+		      struct gpu_allocation *last)
+{
+	struct iovec span = block->spans[channel->next_span];
+	char *gpu = (char *)span.iov_base + channel->span_offset;
+	char *host = (is_bounced(block) ? channel->bounce : block->bytes) + channel->offset;
+	size_t length = span.iov_len - channel->span_offset;
+	int rc = (uintptr_t)gpu >= last->start && (uintptr_t)gpu < last->end
+			 ? 0
+			 : gpu_driver.locate(gpu, last);
+
+	if (rc < 0)
+		return rc;
+	if (last->end > (uintptr_t)gpu)
+		length = min_u64(length, last->end - (uintptr_t)gpu);
+	channel->offset += length;
+	channel->span_offset += length;
+	if (channel->span_offset == span.iov_len) {
+		channel->next_span++;
+		channel->span_offset = 0;
+	}
+	return block->is_for_gpu ? gpu_driver.copy(&channel->stream, gpu, host, length)
+				 : gpu_driver.copy(&channel->stream, host, gpu, length);
+}
+
+/* A block that has failed midway still waits for its earlier copies. */
+static void start_batch(struct channel *channel)
 {
 	struct gpu_allocation last = { 0 };
-	char *bytes = block->bytes;
-	int rc = 0;
+	bool bounce_is_taken = false;
+	size_t bytes = 0;
 
-	for (uint32_t i = 0; rc == 0 && i < block->span_count; i++) {
-		struct iovec span = block->spans[i];
+	for (int copies = 0;
+	     copies < BATCH_COPIES && bytes < BATCH_BYTES && !list_is_empty(&channel->waiting);
+	     copies++) {
+		struct block *block =
+			container_of(channel->waiting.next, struct block, among_copies);
 
-		rc = check_span(span, &last);
-		if (rc == 0 && block->is_for_gpu)
-			rc = gpu_driver.copy(&channel->stream, span.iov_base, bytes, span.iov_len);
-		else if (rc == 0)
-			rc = gpu_driver.copy(&channel->stream, bytes, span.iov_base, span.iov_len);
-		bytes += span.iov_len;
+		if (is_bounced(block) && bounce_is_taken)
+			break;
+		if (is_bounced(block) && block->is_for_gpu && !channel->offset)
+			memcpy(channel->bounce, block->bytes, block->length);
+		channel->is_copying = true;
+		note(block, start_copy(channel, block, &last));
+		if (!block->error && channel->offset < block->length)
+			continue;
+		channel->offset = channel->span_offset = channel->next_span = 0;
+		list_append(&channel->copying, list_pop(&channel->waiting));
+		bounce_is_taken |= is_bounced(block);
+		bytes += block->length;
 	}
-	return rc;
 }
 
-/* Returns whether it did anything. A block that failed midway waits for its earlier spans. */
+/* Returns whether it did anything. */
 static bool advance(struct channel *channel)
 {
-	bool was_copying = !list_is_empty(&channel->copying);
+	bool was_copying = channel->is_copying;
 	int rc = was_copying ? gpu_driver.is_idle(&channel->stream) : 1;
 	struct block *block;
 
 	if (rc == 0)
 		return false;
-	while ((block = pop(&channel->copying)))
+	if (channel->offset)
+		note(container_of(channel->waiting.next, struct block, among_copies), rc);
+	while ((block = pop(&channel->copying))) {
+		if (is_bounced(block) && !block->is_for_gpu)
+			memcpy(block->bytes, channel->bounce, block->length);
 		give_back(block, rc);
-	for (size_t bytes = 0; bytes < BATCH_BYTES && (block = pop(&channel->waiting));) {
-		note(block, start_copies(channel, block));
-		list_append(&channel->copying, &block->among_copies);
-		bytes += block->length;
 	}
-	return was_copying || !list_is_empty(&channel->copying);
+	channel->is_copying = false;
+	start_batch(channel);
+	return was_copying || channel->is_copying;
 }
 
 static void sleep_until(uint64_t deadline)
@@ -222,7 +267,7 @@ static void *run(void *unused)
 
 		for (struct channel *channel = channels; channel; channel = channel->next) {
 			worked |= advance(channel);
-			is_busy |= !list_is_empty(&channel->copying);
+			is_busy |= channel->is_copying;
 		}
 		now = clock_now();
 		if (worked)

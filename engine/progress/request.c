@@ -134,7 +134,8 @@ COLD void request_fail(struct lane *lane, struct request *request, int error, st
 	request->message_length = 0;
 	request->reason = reason_hold(reason);
 	request->has_extras = true;
-	request_complete(lane, request, error);
+	if (request->operation != OP_FLUSH || !staging_holds_flush(request, error))
+		request_complete(lane, request, error);
 }
 
 COLD int request_explain(const struct request *request)

@@ -198,6 +198,9 @@ static ALWAYS_INLINE bool request_is_on_gpu(const struct request *request)
 
 void staging_complete(struct request *request, int error);
 void staging_detach(struct request *request);
+/* Returns whether it will complete a flush later, once the puts before it have left the GPU alone.
+ */
+bool staging_holds_flush(struct request *flush, int error);
 
 /* The continuation of a one-sided operation that has nobody to report to but the next flush. */
 void request_discard(struct request *request);

@@ -230,10 +230,12 @@ int bulk_send(struct conn *conn)
 	int chunks = 0;
 
 	while (bulk_is_waiting(conn)) {
-		uint64_t sent = 0;
+		bool may_send = bytes < BYTES_PER_POLL && chunks < CHUNKS_PER_POLL && !conn->doomed;
+		uint64_t sent = may_send && fifo_length(&conn->resend) ? send_lost(conn) : 0;
 
-		if (bytes < BYTES_PER_POLL && chunks < CHUNKS_PER_POLL && !conn->doomed)
-			sent = fifo_length(&conn->resend) ? send_lost(conn) : send_fresh(conn);
+		/* What was lost may have to be fetched from a GPU again. */
+		if (may_send && !sent)
+			sent = send_fresh(conn);
 		if (!sent) {
 			conn_schedule(conn);
 			break;

@@ -132,6 +132,8 @@ struct conn {
 	uint32_t pages_open, pages_served; /* listed by this side, and by the peer */
 	bool cancels_unconfirmed; /* the peer may still be acting on one that was cancelled */
 	uint32_t stray_errands;	  /* of cancelled ones, that the devices are still doing */
+	uint32_t draining_puts;	  /* the peer's, which have ended and may still land */
+	uint64_t held_flush;	  /* the id of the peer's that waits for them, or 0 */
 	bool lost_unreported;	  /* one without a request ended with the connection */
 
 	/* Numbered frames that are not in a link yet or, when it replays, not acknowledged. */

@@ -49,8 +49,8 @@ static int on_one_sided(struct conn *conn, const struct frame *frame, const char
 	case FRAME_COMPARE_SWAP:
 		serve_on_atomic(conn, frame);
 		return 0;
-	case FRAME_FLUSH: /* every CANCEL before it has been acted on */
-		transmit_control(conn, &(struct frame){ FRAME_FINISH, 0, { frame->fields[0] } });
+	case FRAME_FLUSH:
+		serve_on_flush(conn, frame->fields[0]);
 		return 0;
 	case FRAME_RESULT:
 	case FRAME_VALUE:

@@ -54,6 +54,7 @@ int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
 	endpoint->peers = (struct peer *)round_up((uintptr_t)endpoint->peer_memory, CACHE_LINE);
 	matcher_init(&endpoint->matcher, load64(seed.bytes));
 	list_init(&endpoint->claims);
+	list_init(&endpoint->held_flushes);
 	collectives_init(&endpoint->collectives);
 	if (endpoint->peers)
 		endpoint->handle = handle_create(spec->rank < 0 ? HANDLE_CONN : HANDLE_COMM,
@@ -140,6 +141,11 @@ static void close_on_lane(struct lane *lane, struct work *work)
 		if (endpoint->peers[peer].conn)
 			conn_close(endpoint->peers[peer].conn, endpoint->close_mode);
 	}
+	/* The copies may be behind a CUDA stream that only this lane can let go. */
+	if (endpoint->draining && endpoint->closer && endpoint->closer_holds_lane) {
+		request_fail(lane, endpoint->closer, -EINPROGRESS, NULL);
+		endpoint->closer = NULL;
+	}
 	release_hasty_closer(endpoint);
 	linger_less(endpoint);
 }
@@ -183,8 +189,11 @@ int endpoint_close(struct caller *self, uint64_t handle, enum handle_kind kind,
 		uint64_t closer_handle = request_handle(closer);
 
 		request_publish(closer, lane);
+		endpoint->closer_holds_lane = inside;
 		start_closing(endpoint, mode, closer);
 		rc = wait_for_work(self, closer, closer_handle, lane) ? request_explain(closer) : 0;
+		if (rc == -EINPROGRESS)
+			failure_set("its requests will end once their GPU copies have");
 	}
 	request_free(self, closer);
 	return rc;

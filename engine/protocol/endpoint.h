@@ -91,12 +91,15 @@ struct endpoint {
 	struct conn *last_lost;
 	int32_t lingering;	     /* connections that are not dead yet */
 	int32_t draining;	     /* requests, which count as lingering too */
+	int32_t draining_silent;     /* of those, the ones that only a flush reports on */
+	struct list held_flushes;    /* until there are none */
 	struct conn *unacknowledged; /* the first whose messages may not have arrived */
 	struct collectives collectives;
 
 	/* Written by whoever revoked the handle. */
 	enum close_mode close_mode;
 	struct request *closer;
+	bool closer_holds_lane;
 	struct work close_work, free_work;
 };
 

@@ -92,7 +92,6 @@ void one_sided_retire(struct conn *conn, struct request *request, bool finished)
 		conn_schedule(conn);
 }
 
-/* The flush need not wait for a copy that only reads, and no get on a GPU is silent. */
 static void discard(struct request *request)
 {
 	if (request_is_on_gpu(request))

@@ -26,6 +26,23 @@ static void leave_region(struct request *request)
 	request_free(this_caller, request);
 }
 
+/* Every CANCEL before it has been acted on. A peer asks again only after giving up on the last. */
+void serve_on_flush(struct conn *conn, uint64_t id)
+{
+	conn->held_flush = conn->draining_puts ? id : 0;
+	if (!conn->draining_puts)
+		transmit_control(conn, &(struct frame){ FRAME_FINISH, 0, { id } });
+}
+
+static void end_put_on_gpu(struct request *request)
+{
+	struct conn *conn = request->access->served.conn;
+
+	leave_region(request);
+	if (!--conn->draining_puts && conn->held_flush)
+		serve_on_flush(conn, conn->held_flush);
+}
+
 static void end(struct request *request, bool finished)
 {
 	struct access *access = request->access;
@@ -37,10 +54,12 @@ static void end(struct request *request, bool finished)
 	list_remove(&request->node);
 	conn->pages_served -= access->pages_open;
 	transfers_forget(&conn->inbound, transfers_find(&conn->inbound, id_of(request)));
-	if (request_is_on_gpu(request))
-		staging_end(request, leave_region);
-	else
+	if (!request_is_on_gpu(request)) {
 		leave_region(request);
+		return;
+	}
+	conn->draining_puts += request->operation == OP_SERVE_PUT;
+	staging_end(request, request->operation == OP_SERVE_PUT ? end_put_on_gpu : leave_region);
 }
 
 void serve_abandon(struct request *request)

@@ -13,6 +13,7 @@ int serve_on_transfer(struct conn *conn, const struct frame *frame, const char *
 		      size_t length);
 int serve_on_pages(struct conn *conn, uint64_t id, const char *payload, size_t length);
 void serve_on_atomic(struct conn *conn, const struct frame *frame);
+void serve_on_flush(struct conn *conn, uint64_t id);
 void serve_on_got(struct conn *conn, uint64_t id);
 
 /*

@@ -11,6 +11,11 @@
 
 #include <stdlib.h>
 
+enum {
+	/* Transfers that are cut short leave blocks behind that no window counts. */
+	BACKLOG_MAX = 16 * STAGING_WINDOW
+};
+
 int staging_attach(struct request *request, struct region *region, uint64_t allocation)
 {
 	struct staging *staging = request->staging ? request->staging : malloc(sizeof(*staging));
@@ -80,6 +85,15 @@ void staging_start_served(struct request *request, struct region *region)
 {
 	request->staging->anchor = region->memory.base;
 	choose_path(request->staging, region->registry, region->parent ? region->parent : region);
+}
+
+bool staging_has_room(struct staging *staging, uint64_t backlog)
+{
+	if (backlog > BACKLOG_MAX)
+		staging_note(staging,
+			     fail(-ENOMEM, "staging a transfer: %d MiB are waiting for the GPU",
+				  BACKLOG_MAX >> 20));
+	return backlog <= BACKLOG_MAX;
 }
 
 struct block *staging_new_block(const struct request *request, uint64_t length)
@@ -192,7 +206,30 @@ void staging_end(struct request *request, void (*then)(struct request *request))
 	}
 	request->stage = STAGE_DRAINING;
 	request->staging->then = then;
+	staging_conn(request)->endpoint->draining_silent += request_is_silent(request);
 	endpoint_begin_drain(staging_conn(request)->endpoint);
+}
+
+/* One that is cancelled says nothing of their buffers. */
+bool staging_holds_flush(struct request *flush, int error)
+{
+	if (!flush->endpoint->draining_silent || error == -ECANCELED)
+		return false;
+	flush->error = error;
+	flush->stage = STAGE_DRAINING;
+	list_append(&flush->endpoint->held_flushes, &flush->node);
+	return true;
+}
+
+static void release_flushes(struct endpoint *endpoint)
+{
+	struct list *node;
+
+	while (!endpoint->draining_silent && (node = list_pop(&endpoint->held_flushes))) {
+		struct request *flush = container_of(node, struct request, node);
+
+		request_complete(endpoint->lane, flush, flush->error);
+	}
 }
 
 bool staging_resume_end(struct request *request)
@@ -207,7 +244,9 @@ bool staging_resume_end(struct request *request)
 	if (staging->blocks_away)
 		return true;
 	list_move_all(&held, &staging->held_work);
+	endpoint->draining_silent -= request_is_silent(request);
 	staging->then(request);
+	release_flushes(endpoint);
 	while ((node = list_pop(&held))) {
 		struct work *work = &container_of(node, struct request, node)->work;
 

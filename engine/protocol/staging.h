@@ -102,6 +102,8 @@ void staging_drop_filling(struct request *request);
 struct conn *staging_conn(const struct request *request);
 /* Keeps this thread's failure text with the error, if it is the first. */
 void staging_note(struct staging *staging, int rc);
+/* Whether a peer may add to blocks that cost `backlog`. Notes why not. */
+bool staging_has_room(struct staging *staging, uint64_t backlog);
 /* Returns NULL after noting why not. */
 struct block *staging_new_block(const struct request *request, uint64_t length);
 /* Appends the spans of a range of the payload. Returns false after noting why not. */

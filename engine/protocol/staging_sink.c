@@ -11,9 +11,7 @@
 #include <errno.h>
 
 enum {
-	/* Transfers that are cut short leave blocks behind that the window no longer counts. */
-	BACKLOG_MAX = 16 * STAGING_WINDOW,
-	COST_PER_BLOCK = 1024,
+	COST_PER_BLOCK = 1024
 };
 
 static void discard(struct block *block)
@@ -52,7 +50,12 @@ static void on_landed(struct lane *lane, struct work *work)
 static void send_filling(struct staging *staging)
 {
 	if (staging->filling && !staging->error) {
-		staging_send_away(staging->filling, on_landed);
+		struct block *block = staging->filling;
+		uint32_t list_cost = block->span_count * 2 * (uint32_t)sizeof(*block->spans);
+
+		block->cost += list_cost;
+		staging_conn(block->request)->staging_backlog += list_cost;
+		staging_send_away(block, on_landed);
 		staging->filling = NULL;
 	}
 }
@@ -63,12 +66,8 @@ static bool start_block(const struct request *request, uint64_t expected, bool i
 	struct conn *conn = staging_conn(request);
 	struct block *block;
 
-	if (is_paced && conn->staging_backlog > BACKLOG_MAX) {
-		staging_note(request->staging,
-			     fail(-ENOMEM, "staging a transfer: %d MiB are waiting for the GPU",
-				  BACKLOG_MAX >> 20));
+	if (is_paced && !staging_has_room(request->staging, conn->staging_backlog))
 		return false;
-	}
 	block = request->staging->filling = staging_new_block(request, expected);
 	if (!block)
 		return false;

@@ -63,8 +63,12 @@ static struct block *fetch(struct conn *conn, struct request *request, uint64_t 
 			   uint64_t length)
 {
 	struct staging *staging = request->staging;
-	struct block *block = staging->error ? NULL : staging_new_block(request, length);
+	struct block *block;
 
+	if (staging->error ||
+	    (request_is_served(request) && !staging_has_room(staging, conn->fetched_ahead)))
+		return NULL;
+	block = staging_new_block(request, length);
 	if (!block)
 		return NULL;
 	length = min_u64(length, block->capacity);

@@ -218,7 +218,7 @@ CASE(the_first_failure_stops_a_stream_for_good, .ranks = 2)
 		CHECK_OK(weft_stream_put(scene.stream, "c", 1, scene.next, &scene.key, 0));
 	}
 	CHECK_OK(weft_barrier(scene.comm));
-	CHECK_EQ(weft_notify_wait(scene.comm, scene.next, DONE, QUIET_MS), -ETIMEDOUT);
+	CHECK_EQ(weft_notify_wait(scene.comm, scene.next, DONE, PATIENCE_MS), -ECONNABORTED);
 	CHECK(is_blank(scene.pool.bytes, LARGE));
 	close_scene(&scene);
 }
@@ -258,7 +258,7 @@ CASE(a_dead_rank_stops_the_stream_that_waits_for_it, .ranks = 2)
 	rc = weft_stream_synchronize(scene.stream, PATIENCE_MS);
 	CHECK(rc == -ECONNRESET || rc == -EHOSTDOWN);
 	CHECK_CONTAINS(weft_last_error(), "rank 1");
-	CHECK_EQ(weft_notify_wait(scene.comm, 0, DONE, 0), -ETIMEDOUT);
+	CHECK_EQ(weft_notify_wait(scene.comm, 0, DONE, PATIENCE_MS), -ECONNABORTED);
 	close_scene(&scene);
 }
 

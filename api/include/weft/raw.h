@@ -175,8 +175,8 @@ WEFT_API int weft_conn_info(struct weft_conn *conn, struct weft_peer_info *info)
  * Close a connection and free its handle, whatever the result. Its requests have completed on
  * return, and are still reported as usual.
  *
- * @retval -EINPROGRESS Called from a callback on another lane. The requests will complete soon;
- *                      their buffers are in use until then.
+ * @retval -EINPROGRESS Called from a callback: on another lane, or while a GPU copy is under way.
+ *                      The requests will complete soon; their buffers are in use until then.
  * @return Otherwise 0, or the error that kept a graceful close from being acknowledged.
  */
 WEFT_API int weft_conn_close(struct weft_conn *conn, enum weft_close_mode mode);

@@ -9,9 +9,10 @@
  * with each other.
  *
  * Failure. The first operation that fails stops the stream for good, and weft_stream_synchronize()
- * returns its error. The later ones fail in their turn, and a send or receive among them fails its
- * peer's too, as by weft_transfer_abort(). No failure holds a CUDA stream: its kernels still run,
- * and can read weft_stream_info's `error_word`.
+ * returns its error. The later ones fail in their turn. A send or receive among them is as if
+ * aborted (weft_transfer_abort()), and a record fails the wait that takes it, with -ECONNABORTED.
+ * No failure holds a CUDA stream: its kernels still run, and can read weft_stream_info's
+ * `error_word`.
  *
  * Transfers are sends and receives that a stream starts and then passes. They match those of
  * comm.h, in the order in which they start. A transfer is prepared, posted once, and waited for by
@@ -22,8 +23,9 @@
  * GPU buffers. To go on a CUDA stream, or be started by weft_transfer_start(), a buffer in GPU
  * memory needs `region` in its options, and that region WEFT_REGION_STREAMED. Without GPUDirect it
  * is then copied on the stream itself: a send where it is posted, and a receive where it is first
- * waited for. That copy's length is fixed before the message comes, so a short message may zero the
- * rest of the buffer, and a failed receive leaves all of it undefined.
+ * waited for or tested: until then its message is not in the buffer, whatever
+ * weft_stream_synchronize() returns. That copy's length is fixed before the message comes, so a
+ * short message may zero the rest of the buffer, and a failed receive leaves all of it undefined.
  *
  * Notifies order a stream against other streams and threads, of any rank. A notify is a counter at
  * a rank, named by any number but WEFT_ANY_TAG, that starts at 0 and needs no creating. A record
@@ -92,7 +94,7 @@ WEFT_API int weft_stream_from_cuda(struct weft_comm *comm, struct CUstream_st *c
  * Abort what has not completed, with the transfers that it has prepared, posted or is to wait for,
  * and free the handle, also after the communicator or engine has closed. On return weft uses no
  * buffer, and holds no CUDA stream; copies that are queued on that still run. It never waits for a
- * peer or a kernel.
+ * peer or a kernel, only for a copy that weft_transfer_test() or weft_transfer_wait() started.
  */
 WEFT_API int weft_stream_destroy(struct weft_stream *stream);
 
@@ -200,7 +202,8 @@ WEFT_API int weft_transfer_wait(struct weft_transfer *transfer, int timeout_ms,
  * Make an unfinished transfer fail soon, with -ECANCELED. One that has started is cancelled as by
  * weft_cancel(). One that has not still takes its place in the order, so that the peer is not left
  * waiting: a send fails the receive that matches it with -ECONNABORTED, and a receive takes its
- * message and drops it. A transfer that was only prepared counts as posted from then on.
+ * message and drops it. A send that is copied finishes only when its stream gets there. A transfer
+ * that was only prepared counts as posted from then on.
  */
 WEFT_API int weft_transfer_abort(struct weft_transfer *transfer);
 
