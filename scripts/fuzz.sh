@@ -15,9 +15,9 @@ fuzz_one() {
 	local fuzzer=("${launcher[@]}" "$1" "--target=$2") folder=$3 TIMEFORMAT='CPU: %U s + %S s'
 	mkdir -p "$folder/corpus"
 	"${fuzzer[@]}" "--sow=$folder/corpus" >"$folder/words" || return
-	if ! { time "${fuzzer[@]}" "-dict=$folder/words" "-artifact_prefix=$folder/" -max_len=8192 \
-		"-max_total_time=$4" -timeout=60 -print_coverage=1 "$folder/corpus"; } \
-		2>"$folder/log"; then
+	fuzzer+=("-dict=$folder/words" "-artifact_prefix=$folder/" "-max_total_time=$4")
+	fuzzer+=(-max_len=8192 -len_control=0 -timeout=60 -print_coverage=1)
+	if ! { time "${fuzzer[@]}" "$folder/corpus"; } 2>"$folder/log"; then
 		grep -avE '^(#[0-9]|"|(UN)?COVERED_|  UNCOVERED_)' "$folder/log" | tail -n 80 >&2
 		return 1
 	fi

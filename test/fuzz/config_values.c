@@ -143,4 +143,4 @@ static void sow(struct nursery *nursery)
 			   "\xc2\xa0|\xe2\x80\x9c|\xe2\x80\x93|\xc2\xb5s|--lcores|--file-prefix");
 }
 
-const struct target config_values_target = { "config_values", sow, run, 10000 };
+const struct target config_values_target = { "config_values", sow, run, 10000, false };

@@ -5,6 +5,7 @@
  *   --sow=FOLDER     writes its seeds there and its dictionary to standard output, and exits
  */
 #include "test/fuzz/target.h"
+#include "test/fuzz/world.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -63,6 +64,10 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	if (seed_folder) {
 		chosen->sow(&(struct nursery){ write_seed, print_word });
 		exit(0);
+	}
+	if (chosen->uses_network && !world_isolate()) {
+		perror("making a network namespace");
+		exit(1);
 	}
 	return 0;
 }

@@ -1,17 +1,54 @@
-fuzz_targets = ['config_values', 'nccl_handles', 'pmi_replies', 'rank_tables']
-fuzz_sources = ['input.c', 'target.c', 'world.c']
+if not (has_verbs and dpdk.found())
+  subdir_done()
+endif
+
+fuzz_targets = [
+  'config_values',
+  'dpdk_packets',
+  'frames',
+  'handshake',
+  'nccl_handles',
+  'pmi_replies',
+  'rank_tables',
+  'shm_rings',
+]
+fuzz_sources = [
+  'cable.c',
+  'estate.c',
+  'exchanges.c',
+  'input.c',
+  'mischief.c',
+  'pair.c',
+  'payload.c',
+  'relay.c',
+  'script.c',
+  'tap.c',
+  'target.c',
+  'traffic.c',
+  'verbs_blobs.c',
+  'world.c',
+]
 foreach name : fuzz_targets
   fuzz_sources += name + '.c'
 endforeach
 
-fuzz_args = '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root())
+# test/fuzz/world.c takes these calls.
+fuzz_wraps = []
+foreach call : ['clock_gettime', 'close', 'getentropy', 'ppoll', 'timerfd_create', 'timerfd_settime']
+  fuzz_wraps += '-Wl,--wrap=' + call
+endforeach
+
+fuzz_args = [
+  '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  '-Wno-missing-field-initializers', # a move in a seed names only the arguments that it uses
+]
 fuzzing = declare_dependency(
   link_whole: static_library('fuzz-targets', fuzz_sources,
     c_args: fuzz_args,
     objects: nccl_core.extract_objects('handle.c', 'log.c'),
     dependencies: weft_internals,
   ),
-  link_args: ['-Wl,--wrap=clock_gettime', '-Wl,--wrap=getentropy'],
+  link_args: fuzz_wraps,
   dependencies: weft_internals,
 )
 

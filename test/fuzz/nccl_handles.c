@@ -252,4 +252,4 @@ static void sow(struct nursery *nursery)
 	sow_words(nursery, "weft1://|weft2://|/t=|/i=|,a,b,c,d|[::ffff:1.2.3.4]|%eth0|:65536|*");
 }
 
-const struct target nccl_handles_target = { "nccl_handles", sow, run, 20000 };
+const struct target nccl_handles_target = { "nccl_handles", sow, run, 20000, false };

@@ -180,4 +180,4 @@ static void sow(struct nursery *nursery)
 			   "18446744073709551615|-1|ff|00|4001");
 }
 
-const struct target pmi_replies_target = { "pmi_replies", sow, run, 5000 };
+const struct target pmi_replies_target = { "pmi_replies", sow, run, 5000, false };

@@ -72,4 +72,4 @@ static void sow(struct nursery *nursery)
 		"0.0.0.0|224.0.0.1|::ffff:127.0.1.2|fe80::1%lo|[::1]|\xef\xbb\xbf|//");
 }
 
-const struct target rank_tables_target = { "rank_tables", sow, run, 10000 };
+const struct target rank_tables_target = { "rank_tables", sow, run, 10000, false };

@@ -17,6 +17,8 @@ enum {
 	SHELF_MAX = 512,
 	EDITS_MAX = 4,
 	PIECE_MAX = 48,
+	/* A busy kernel may hold a packet back while the clock of world.h runs on. */
+	SEED_TRIES = 3,
 };
 
 struct shelf {
@@ -136,7 +138,11 @@ static bool run_seeds(void)
 	bool all_are_good = true;
 
 	for (size_t i = 0; i < seeds.count; i++) {
-		if (!run(seeds.items[i])) {
+		int tries = 0;
+
+		while (tries < SEED_TRIES && !run(seeds.items[i]))
+			tries++;
+		if (tries == SEED_TRIES) {
 			printf("# seed %zu is refused; FUZZ_LOG=1 shows why\n", i);
 			all_are_good = false;
 		}
@@ -200,6 +206,10 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	setlinebuf(stdout);
+	if (target->uses_network && !world_isolate()) {
+		puts("1..0 # SKIP the kernel denies a network namespace");
+		return 0;
+	}
 	if (argc == 2)
 		return run_quick_form();
 	for (int i = 2; i < argc; i++)

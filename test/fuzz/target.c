@@ -17,10 +17,8 @@ enum {
 };
 
 static const struct target *const targets[] = {
-	&config_values_target,
-	&nccl_handles_target,
-	&pmi_replies_target,
-	&rank_tables_target,
+	&config_values_target, &dpdk_packets_target, &frames_target,	  &handshake_target,
+	&nccl_handles_target,  &pmi_replies_target,  &rank_tables_target, &shm_rings_target,
 };
 
 const struct target *target_at(unsigned int index)
@@ -71,6 +69,7 @@ bool target_run(const struct target *target, const void *bytes, size_t length)
 	bool is_good;
 
 	world_reset();
+	log_set_level(LOG_DEBUG);
 	log_set_sink(take_log_line, NULL);
 	failure_set("%s", "");
 	is_good = target->run((struct input){ bytes, length });

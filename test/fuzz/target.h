@@ -22,10 +22,12 @@ struct target {
 	 */
 	bool (*run)(struct input input);
 	unsigned int quick_rounds;
+	bool uses_network; /* so it runs only after world_isolate() */
 };
 
-extern const struct target config_values_target, nccl_handles_target, pmi_replies_target,
-	rank_tables_target;
+extern const struct target config_values_target, dpdk_packets_target, frames_target,
+	handshake_target, nccl_handles_target, pmi_replies_target, rank_tables_target,
+	shm_rings_target;
 
 /* Both return NULL if there is no such target. */
 const struct target *target_at(unsigned int index);
