@@ -140,6 +140,8 @@ NET_CASE(verbs_placement_is_ordered_over_fused_rails, V12, .ranks = 2, .driver =
 	struct net net;
 	void *comm;
 
+	/* A lane that is being stepped answers nobody. */
+	set_variables(ENDLESS_TIMEOUT);
 	if (my_rank == RECEIVER)
 		observer_init();
 	net = open_net();
