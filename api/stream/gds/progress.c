@@ -101,8 +101,14 @@ static void progress(const char *call, bool of_receives)
 	/* An engine with a thread of its own refuses, and needs no step. */
 	weft_engine_step(job.engine);
 	while (of_receives && (transfer = next_listed(&place))) {
-		if (weft_transfer_test(transfer, NULL) != 0)
+		struct weft_status outcome = { 0 };
+		int rc = weft_transfer_test(transfer, &outcome);
+
+		if (rc != 0)
 			vacate(place, transfer);
+		/* The transfer's callback has reported its own error, but not that of its copy. */
+		if (rc != outcome.error && rc != -ESTALE)
+			report_weft(rc, NO_PEER);
 	}
 }
 

@@ -69,6 +69,21 @@ CASE(counted_a_batch_costs_one_trigger_and_one_wait)
 	leave(0);
 }
 
+CASE(counted_progress_reports_a_copy_that_cuda_refuses)
+{
+	struct buffer out, in;
+
+	join();
+	out = buffer_create(ON_HOST, SMALL, seed_of(rank, 0));
+	in = buffer_create(ON_DEVICE, SMALL, UNTOUCHED);
+	cuda_stand_in_fail("cuMemcpyAsync", 0, 1, CUDA_ERROR_LAUNCH_FAILED);
+	gds_comms_irecv(ALL_OF(in, previous), NULL);
+	ib_isend(ALL_OF(out, next), NULL);
+	while (!gds_comms_error())
+		ib_progress_recv();
+	leave(-EIO);
+}
+
 CASE(counted_a_call_that_cuda_refuses_fails_the_peers_receive)
 {
 	static const char *const functions[] = { "cuMemcpyAsync", "cuStreamBatchMemOp" };
