@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <weft/stream.h>
 
@@ -15,13 +16,13 @@ enum {
 struct entry {
 	struct weft_stream *handle;
 	uint64_t users; /* calls under way, and error words that were given out */
-	int timeout_ms;
 };
+
+static atomic_int wanted_timeout_ms;
 
 /* Never held across a call into weft, which may wait for room in a CUDA stream. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct weft_comm *open_comm;
-static int wanted_timeout_ms;
 static struct entry entries[WEFT_CUDA_STREAMS_MAX]; /* oldest first */
 static size_t entry_count;
 
@@ -79,28 +80,16 @@ static void destroy_surplus(const struct job *job)
 }
 
 /* Fails while another thread has the handle out of the table, or has yet to enter it. */
-static bool use(struct weft_stream *handle)
+static bool use(const struct weft_stream *handle)
 {
 	struct entry *entry;
-	int timeout_ms;
-	bool is_current;
 
 	pthread_mutex_lock(&lock);
 	entry = find(handle);
-	timeout_ms = wanted_timeout_ms;
-	is_current = !entry || entry->timeout_ms == timeout_ms;
 	if (entry)
 		entry->users++;
 	pthread_mutex_unlock(&lock);
-	if (is_current)
-		return entry;
-	weft_stream_set_timeout(handle, timeout_ms);
-	pthread_mutex_lock(&lock);
-	entry = find(handle);
-	if (entry)
-		entry->timeout_ms = timeout_ms;
-	pthread_mutex_unlock(&lock);
-	return true;
+	return entry;
 }
 
 int stream_get(const struct job *job, cudaStream_t cuda_stream, struct weft_stream **handle)
@@ -113,10 +102,11 @@ int stream_get(const struct job *job, cudaStream_t cuda_stream, struct weft_stre
 		if (is_new < 0)
 			return report_weft(is_new, NO_PEER);
 		if (is_new)
-			keep(job, (struct entry){ *handle, 0, WEFT_FOREVER });
+			keep(job, (struct entry){ .handle = *handle });
 		if (use(*handle)) {
 			if (is_new)
 				destroy_surplus(job);
+			weft_stream_set_timeout(*handle, wanted_timeout_ms);
 			return 0;
 		}
 		sched_yield();
@@ -165,9 +155,7 @@ int gds_comms_set_timeout(int timeout_ms)
 		return rc;
 	if (timeout_ms < GDS_COMMS_FOREVER)
 		return report(-EINVAL, NO_PEER, "timeout_ms is %d", timeout_ms);
-	pthread_mutex_lock(&lock);
 	wanted_timeout_ms = timeout_ms;
-	pthread_mutex_unlock(&lock);
 	return 0;
 }
 
