@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Part of ./run: CUDA's headers, runtime and compiler, and NCCL.
+# Part of ./run: CUDA's headers, runtime and compiler, and NCCL; and the pack of test/gpu.
 
 # NVIDIA's own packages. Together they are far smaller than the toolkit, and need no driver.
 cuda_wheels=(
@@ -41,4 +41,13 @@ install_cuda() {
 		say "CUDA and NCCL cannot be had, so the CUDA driver and its tests are left out"
 		cuda_root=
 	fi
+}
+
+run_gpu_pack() {
+	[[ $# -eq 0 ]] || bad_usage "gpu-pack takes no arguments"
+	install_for_tests
+	[[ -n $cuda_root ]] || return
+	configure_tests "${build:?}"
+	compile "$build" gpu-pack-parts
+	python3 scripts/gpu_pack.py "$build" "$build/weft-gpu.tar.gz"
 }

@@ -38,3 +38,20 @@ bin2c_command = [bin2c, '--const', '--type', 'longlong', '--name', 'kernels_imag
 
 subdir('gds')
 subdir('cases')
+
+if has_cuda and 'mpich' in gds_gpu_programs
+  pack_parts = [nccl_plugin, under_nccl, on_gpu] + gds_gpu_programs['mpich']
+  alias_target('gpu-pack-parts', pack_parts)
+  test('gpu-pack', python,
+    args: files('test_pack.py'),
+    env: apps_environment + {
+      'PYTHONPATH': meson.project_source_root() / 'test/apps',
+      'TEST_CUDA_ROOT': cuda_root,
+    },
+    depends: [pack_parts, gds_stand_in_programs['cases-mpich'], gds_stand_in_programs['bench-mpich']],
+    protocol: 'tap',
+    suite: ['apps', 'unsanitized'],
+    is_parallel: false,
+    timeout: 240,
+  )
+endif

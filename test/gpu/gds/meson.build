@@ -1,4 +1,4 @@
-gds_gpu_programs = []
+gds_gpu_programs = {}
 if not (nvcc.found() and bin2c.found()) or gds_programs.keys().length() == 0
   test('gds-on-gpu', find_program('echo'), args: '1..0 # SKIP built without nvcc or MPI',
     kwargs: gpu_test_options)
@@ -23,7 +23,7 @@ gds_kernels = static_library('gds-kernels', 'kernels.c', gds_image,
 foreach mpi, parts : gds_programs
   cases = executable(f'gds_cases_@mpi@', link_whole: gds_kernels, dependencies: parts['cases'])
   bench = executable(f'gds_bench_@mpi@', link_whole: gds_kernels, dependencies: parts['bench'])
-  gds_gpu_programs += [cases, bench]
+  gds_gpu_programs += {mpi: [cases, bench]}
   driver = mpi == 'openmpi' ? 'shm' : 'tcp'
   test(f'gds-on-gpu-@mpi@-@driver@', under_mpi, args: [mpi, '2', cases],
     env: harness_drivers[driver], timeout: 1800, kwargs: gpu_test_options)
