@@ -284,6 +284,18 @@ CASE(a_stalled_put_neither_completes_nor_notifies, .ranks = 2)
 	}
 }
 
+static int64_t settled_resident_bytes(void)
+{
+	int64_t earlier, now = resident_bytes();
+
+	do {
+		earlier = now;
+		idle_for(2 * QUIET_MS);
+		now = resident_bytes();
+	} while (now > earlier);
+	return now;
+}
+
 /* The flood is several times the bound, and the pool is too small to hide it. */
 static void flood_with_puts(size_t length, size_t count)
 {
@@ -298,9 +310,9 @@ static void flood_with_puts(size_t length, size_t count)
 		CHECK_OK(weft_conn_iput(route.conn, stall.buffer.bytes, length, &key, 0, NULL,
 					NULL));
 	await_stall();
-	idle_for(4 * QUIET_MS);
+	CHECK(still_works(route.conn));
 	if (my_rank == STALLED)
-		CHECK_RANGE(resident_bytes() - before, INT64_MIN, 24 * MIB);
+		CHECK_RANGE(settled_resident_bytes() - before, INT64_MIN, 24 * MIB);
 	cuda_stand_in_resume_copies();
 	if (my_rank == OTHER)
 		CHECK_OK(weft_conn_flush(route.conn));
