@@ -4,6 +4,7 @@
 python_tools=(ruff==0.6.9 mypy==1.11.2)
 # These need another project's headers, or nothing of ours, so meson does not know them.
 files_outside_meson='^test/bench/(floor|peer_ucp|rma_ucp|peer_mpi)\.c$'
+files_with_cuda=(drivers/cuda test/cuda test/facades/gds test/gpu test/verbs/gpu)
 
 # Tracked files, and new ones that git does not ignore.
 project_files() {
@@ -35,7 +36,7 @@ tidy() {
 
 lint_tidy() {
 	local peer_flags status=0 patterns=('*.c' '*.cpp')
-	[[ -n ${cuda_root:-} ]] || patterns+=(':!test/gpu')
+	[[ -n ${cuda_root:-} ]] || patterns+=("${files_with_cuda[@]/#/:!}")
 	project_files "${patterns[@]}" | grep -vE "$files_outside_meson" |
 		tidy -p "${build:?}" --extra-arg=-Wno-unknown-warning-option || status=1
 	install_peers || return
