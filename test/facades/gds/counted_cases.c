@@ -3,6 +3,8 @@
 #include "test/gpu/gds/case.h"
 #include "test/gpu/gds/halo.h"
 
+#include <pthread.h>
+
 enum {
 	ITERATIONS = 1000,
 	DEFAULT_DEPTH = 1024,
@@ -107,4 +109,33 @@ CASE(counted_a_call_that_cuda_refuses_fails_the_peers_receive)
 	}
 	EXPECT(gds_comms_error() < 0);
 	leave(gds_comms_error());
+}
+
+static void *resume_copies_later(void *unused)
+{
+	usleep(30000);
+	cuda_stand_in_resume_copies();
+	return NULL;
+}
+
+CASE(counted_finalize_delivers_a_send_that_is_still_being_copied)
+{
+	struct buffer buffer;
+	ib_status_t status;
+	pthread_t resumer;
+
+	join();
+	buffer = buffer_create(rank == 0 ? ON_DEVICE : ON_HOST, SMALL, seed_of(rank, 0));
+	cuda_stand_in_pause_copies(0);
+	EXPECT_OK(pthread_create(&resumer, NULL, resume_copies_later, NULL));
+	if (rank == 0)
+		ib_isend(ALL_OF(buffer, 1), NULL);
+	if (rank == 1) {
+		gds_comms_irecv(ALL_OF(buffer, 0), &status);
+		EXPECT_OK(gds_comms_wait(&status, GDS_COMMS_FOREVER));
+		EXPECT(holds(buffer, seed_of(0, 0)));
+	}
+	EXPECT_OK(gds_comms_finalize());
+	EXPECT_OK(pthread_join(resumer, NULL));
+	buffers_free();
 }
