@@ -150,7 +150,8 @@ int fd_pass(int socket, int fd, const void *data, size_t length)
 	return sendmsg(socket, &message, MSG_NOSIGNAL) == (ssize_t)length ? 0 : -1;
 }
 
-ssize_t fd_receive(int socket, void *data, size_t capacity, int *fd)
+/* Sets `*problem` to why no descriptor came along, should none have. */
+static ssize_t receive(int socket, void *data, size_t capacity, int *fd, int *problem)
 {
 	union rights rights = { 0 };
 	struct iovec part = { data, capacity };
@@ -167,18 +168,27 @@ ssize_t fd_receive(int socket, void *data, size_t capacity, int *fd)
 	if (got >= 0 && rights.header.cmsg_type == SCM_RIGHTS &&
 	    rights.header.cmsg_len == CMSG_LEN(sizeof(*fd)))
 		memcpy(fd, CMSG_DATA(&rights.header), sizeof(*fd));
+	/* The kernel drops a descriptor that the process has no room for. */
+	*problem = *fd >= 0 ? ENOMEM : (message.msg_flags & MSG_CTRUNC) ? EMFILE : EBADMSG;
 	*fd = record_and_end(*fd);
 	return got;
 }
 
+ssize_t fd_receive(int socket, void *data, size_t capacity, int *fd)
+{
+	int unused;
+
+	return receive(socket, data, capacity, fd, &unused);
+}
+
 int fd_take(int socket, void *data, size_t length)
 {
-	int fd;
-	ssize_t got = fd_receive(socket, data, length, &fd);
+	int fd, problem;
+	ssize_t got = receive(socket, data, length, &fd, &problem);
 
 	if (got >= 0 && (fd < 0 || got != (ssize_t)length)) {
+		errno = fd < 0 ? problem : EBADMSG;
 		fd_close(&fd);
-		errno = EBADMSG;
 	}
 	return fd;
 }
