@@ -20,7 +20,8 @@ enum {
 	TAG_ROLL = 1,
 	TAG_TABLE,
 	TAG_CONFLICT,
-	TAG_INCOMPLETE
+	TAG_INCOMPLETE,
+	TAG_ABORTED, /* rank 0 itself has failed */
 };
 enum {
 	SIZE_AT = 4,
@@ -202,6 +203,13 @@ static void reply_and_dismiss(struct assembly *assembly, uint64_t tag, const cha
 	}
 }
 
+static uint64_t tag_of(int error)
+{
+	if (error == -ETIMEDOUT)
+		return TAG_INCOMPLETE;
+	return error == -EINVAL ? TAG_CONFLICT : TAG_ABORTED;
+}
+
 static int serve(struct weft_engine *engine, struct assembly *assembly, struct address_table *table)
 {
 	struct weft_listen_options options = WEFT_LISTEN_OPTIONS_INIT;
@@ -227,8 +235,7 @@ static int serve(struct weft_engine *engine, struct assembly *assembly, struct a
 	if (rc == 0)
 		reply_and_dismiss(assembly, TAG_TABLE, table->text, length);
 	else
-		reply_and_dismiss(assembly, rc == -ETIMEDOUT ? TAG_INCOMPLETE : TAG_CONFLICT,
-				  problem, strlen(problem));
+		reply_and_dismiss(assembly, tag_of(rc), problem, strlen(problem));
 	return rc < 0 ? fail(rc, "%s", problem) : 0;
 }
 
@@ -255,6 +262,13 @@ static int exchange_as_root(struct weft_engine *engine, const struct job_spec *j
 
 /* The other ranks */
 
+static int error_of(uint64_t tag)
+{
+	if (tag == TAG_INCOMPLETE)
+		return -ETIMEDOUT;
+	return tag == TAG_CONFLICT ? -EINVAL : -ECONNABORTED;
+}
+
 static int read_reply(const struct job_spec *job, const struct weft_status *status,
 		      struct address_table *table)
 {
@@ -263,8 +277,7 @@ static int read_reply(const struct job_spec *job, const struct weft_status *stat
 
 	table->text[status->length] = '\0';
 	if (status->tag != TAG_TABLE)
-		return fail(status->tag == TAG_INCOMPLETE ? -ETIMEDOUT : -EINVAL,
-			    "rank 0 reports: %s", at);
+		return fail(error_of(status->tag), "rank 0 reports: %s", at);
 	for (; rank < job->size && at < end; at += strlen(at) + 1)
 		table->addresses[rank++] = at;
 	return rank == job->size ? 0 : fail(-EPROTO, "rank 0 sent too few addresses");
