@@ -103,7 +103,8 @@ static void accept_ready(struct job *job)
 
 		if (fd >= 0) {
 			greeter_start(socket->port, fd, &peer);
-		} else if (errno == EAGAIN) {
+		} else if (errno == EAGAIN || (errno == EMFILE && i > 0)) {
+			/* EMFILE comes even if nobody waits. If somebody does, so does an event. */
 			return;
 		} else if (errno == EMFILE && greeter_evict(job->setup)) {
 			continue;
