@@ -143,17 +143,11 @@ bool event_queue_bind(struct request *request, uint64_t handle)
 	return true;
 }
 
-struct request *event_new(uint64_t queue, enum event_type type, uint64_t subject, void *user_data)
+struct request *event_bind(struct request *event, uint64_t queue, enum event_type type,
+			   uint64_t subject, void *user_data)
 {
-	struct caller *self = caller_self();
-	struct request *event = self ? request_new(self, OP_EVENT) : NULL;
-
-	if (!event) {
-		log_write(LOG_ERROR, "no memory for a connection event; it is lost");
-		return NULL;
-	}
-	if (!event_queue_bind(event, queue)) {
-		request_free(self, event);
+	if (!event || !event_queue_bind(event, queue)) {
+		request_unreserve(event);
 		return NULL;
 	}
 	event->event.type = type;

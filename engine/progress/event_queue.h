@@ -25,8 +25,12 @@ bool event_queue_bind(struct request *request, uint64_t handle);
 /* For a continuation of one's own. Returns false, and leaves the request, if the queue is gone. */
 bool event_queue_offer(struct request *request);
 
-/* Returns a bound event about `subject`, or NULL if the queue is gone or memory is short. */
-struct request *event_new(uint64_t queue, enum event_type type, uint64_t subject, void *user_data);
+/*
+ * Makes a reserved request an event about `subject`. Returns NULL if it is NULL, or if the queue is
+ * gone, and then discards it.
+ */
+struct request *event_bind(struct request *event, uint64_t queue, enum event_type type,
+			   uint64_t subject, void *user_data);
 
 /*
  * Moves up to `capacity` requests to `taken`, which the caller then frees, waiting for the first.

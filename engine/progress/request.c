@@ -85,6 +85,21 @@ void request_cache_flush(struct caller *self)
 	request_cache_spill(self);
 }
 
+struct request *request_reserve(enum operation operation)
+{
+	struct caller *self = caller_self();
+
+	return self ? request_new(self, operation) : NULL;
+}
+
+void request_unreserve(struct request *reserved)
+{
+	struct caller *self = reserved ? caller_self() : NULL;
+
+	if (self)
+		request_free(self, reserved);
+}
+
 NOINLINE void request_drop_extras(struct request *request)
 {
 	reason_put(request->reason);

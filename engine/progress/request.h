@@ -182,6 +182,10 @@ void request_cache_spill(struct caller *self);
 void request_cache_flush(struct caller *self);
 void request_drop_extras(struct request *request);
 
+/* For a request that must not fail for memory when it is needed. The first may return NULL. */
+struct request *request_reserve(enum operation operation);
+void request_unreserve(struct request *reserved);
+
 /* Sets `request->access` if need be, and returns it; or NULL without memory. */
 struct access *request_access(struct request *request);
 

@@ -26,12 +26,24 @@ enum {
 static int run_task(struct task *task);
 static void tick(struct ticker *ticker, uint64_t now, uint64_t elapsed);
 
+/* An event loop has no other way to hear of the connection, so a shortage must not lose these. */
+static bool reserve_events(struct conn *conn, const struct endpoint *endpoint)
+{
+	if (!endpoint->queue)
+		return true;
+	conn->opened_event = request_reserve(OP_EVENT);
+	conn->lost_event = request_reserve(OP_EVENT);
+	return conn->opened_event && conn->lost_event;
+}
+
 struct conn *conn_new(struct endpoint *endpoint, int peer)
 {
 	struct conn *conn = calloc(1, sizeof(*conn));
 
-	if (!conn)
+	if (!conn || !reserve_events(conn, endpoint)) {
+		conn_free(conn);
 		return NULL;
+	}
 	conn->lane = endpoint->lane;
 	conn->endpoint = endpoint;
 	conn->peer = peer;
@@ -52,8 +64,11 @@ struct conn *conn_new(struct endpoint *endpoint, int peer)
 
 void conn_free(struct conn *conn)
 {
-	if (conn)
-		reason_put(conn->reason);
+	if (!conn)
+		return;
+	request_unreserve(conn->opened_event);
+	request_unreserve(conn->lost_event);
+	reason_put(conn->reason);
 	free(conn);
 }
 

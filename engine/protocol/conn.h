@@ -155,6 +155,7 @@ struct conn {
 	struct lifeline *lifeline;
 	int error;	       /* why it has ended, or is about to */
 	struct reason *reason; /* the same, in words */
+	struct request *opened_event, *lost_event;
 	struct terms terms;
 	const struct driver *driver;
 	struct path paths[LINKS_MAX];

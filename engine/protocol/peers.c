@@ -97,14 +97,15 @@ struct conn *endpoint_reach(struct endpoint *endpoint, struct request *request)
 	return endpoint_expect(endpoint, request) ? endpoint->peers[request->peer].conn : NULL;
 }
 
-static void raise_event(struct conn *conn, enum event_type type)
+static void raise_event(struct conn *conn, enum event_type type, struct request **reserved)
 {
 	struct endpoint *endpoint = conn->endpoint;
 	struct request *event;
 
 	if (!endpoint->queue || endpoint->closing)
 		return;
-	event = event_new(endpoint->queue, type, endpoint->handle, endpoint->user_data);
+	event = event_bind(*reserved, endpoint->queue, type, endpoint->handle, endpoint->user_data);
+	*reserved = NULL;
 	if (!event)
 		return;
 	event->peer = conn->peer;
@@ -116,7 +117,7 @@ void endpoint_conn_opened(struct conn *conn)
 {
 	breakdown_tell(conn);
 	if (conn->endpoint->reports_connect)
-		raise_event(conn, EVENT_CONNECT);
+		raise_event(conn, EVENT_CONNECT, &conn->opened_event);
 }
 
 /* A rank that never answered may simply have finished, as one that said goodbye has. */
@@ -151,7 +152,7 @@ void endpoint_conn_lost(struct conn *conn)
 	}
 	if (has_died(conn) && !endpoint->collectives.inquiry.casualty)
 		endpoint->collectives.inquiry.casualty = conn;
-	raise_event(conn, EVENT_DISCONNECT);
+	raise_event(conn, EVENT_DISCONNECT, &conn->lost_event);
 }
 
 static void apply_report(struct lane *lane, struct work *work)

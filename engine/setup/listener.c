@@ -70,7 +70,8 @@ static void deliver_or_drop(struct request *event)
 struct request *listener_accept_event(struct listener *listener, uint64_t conn)
 {
 	uint64_t queue = listener->accept_queue ? listener->accept_queue : listener->options.queue;
-	struct request *event = event_new(queue, EVENT_ACCEPT, conn, listener->options.user_data);
+	struct request *event = event_bind(request_reserve(OP_EVENT), queue, EVENT_ACCEPT, conn,
+					   listener->options.user_data);
 
 	if (!event)
 		return NULL;
