@@ -17,6 +17,7 @@ static void destroy(void *object)
 		conn_free(endpoint->peers[peer].conn);
 		reason_put(endpoint->peers[peer].unreported_reason);
 	}
+	request_unreserve(endpoint->spare_closer);
 	matcher_destroy(&endpoint->matcher);
 	collectives_destroy(&endpoint->collectives);
 	free(endpoint->peer_memory);
@@ -49,6 +50,7 @@ int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
 		.queue = spec->queue,
 		.user_data = spec->user_data,
 		.reports_connect = spec->reports_connect,
+		.spare_closer = request_reserve(OP_CALL),
 	};
 	/* Aligned by hand, since only calloc() leaves the pages of unused ranks untouched. */
 	endpoint->peers = (struct peer *)round_up((uintptr_t)endpoint->peer_memory, CACHE_LINE);
@@ -56,7 +58,7 @@ int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
 	list_init(&endpoint->claims);
 	list_init(&endpoint->held_flushes);
 	collectives_init(&endpoint->collectives);
-	if (endpoint->peers)
+	if (endpoint->peers && endpoint->spare_closer)
 		endpoint->handle = handle_create(spec->rank < 0 ? HANDLE_CONN : HANDLE_COMM,
 						 endpoint, spec->lane, destroy);
 	if (!endpoint->handle) {
@@ -169,32 +171,30 @@ void endpoint_abandon(uint64_t handle, enum close_mode mode)
 int endpoint_close(struct caller *self, uint64_t handle, enum handle_kind kind,
 		   enum close_mode mode)
 {
-	struct request *closer = request_new(self, OP_CALL);
-	struct lane *inside = caller_lane(self);
-	struct endpoint *endpoint;
+	struct endpoint *endpoint = handle_revoke(handle, kind);
+	struct lane *inside = caller_lane(self), *lane;
+	struct request *closer;
+	uint64_t closer_handle;
 	int rc;
 
-	if (!closer)
-		return -ENOMEM;
+	if (!endpoint)
+		return handle_refuse(kind);
 	if (inside && mode == CLOSE_GRACEFUL)
 		mode = CLOSE_NOWAIT;
-	endpoint = handle_revoke(handle, kind);
-	if (!endpoint) {
-		rc = handle_refuse(kind);
-	} else if (inside && inside != endpoint->lane) {
+	lane = endpoint->lane;
+	if (inside && inside != lane) {
 		start_closing(endpoint, mode, NULL);
-		rc = fail(-EINPROGRESS, "the connection's own lane will close it");
-	} else {
-		struct lane *lane = endpoint->lane;
-		uint64_t closer_handle = request_handle(closer);
-
-		request_publish(closer, lane);
-		endpoint->closer_holds_lane = inside;
-		start_closing(endpoint, mode, closer);
-		rc = wait_for_work(self, closer, closer_handle, lane) ? request_explain(closer) : 0;
-		if (rc == -EINPROGRESS)
-			failure_set("its requests will end once their GPU copies have");
+		return fail(-EINPROGRESS, "the connection's own lane will close it");
 	}
+	closer = endpoint->spare_closer;
+	endpoint->spare_closer = NULL;
+	closer_handle = request_handle(closer);
+	request_publish(closer, lane);
+	endpoint->closer_holds_lane = inside;
+	start_closing(endpoint, mode, closer);
+	rc = wait_for_work(self, closer, closer_handle, lane) ? request_explain(closer) : 0;
+	if (rc == -EINPROGRESS)
+		failure_set("its requests will end once their GPU copies have");
 	request_free(self, closer);
 	return rc;
 }

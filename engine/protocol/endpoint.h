@@ -100,6 +100,7 @@ struct endpoint {
 	enum close_mode close_mode;
 	struct request *closer;
 	bool closer_holds_lane;
+	struct request *spare_closer; /* so that closing needs no memory */
 	struct work close_work, free_work;
 };
 
