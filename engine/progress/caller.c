@@ -19,6 +19,14 @@ static struct caller *free_callers, *made_callers;
 static pthread_key_t exit_key;
 static bool have_exit_key;
 
+void caller_discard(struct caller *caller)
+{
+	pthread_mutex_lock(&lock);
+	caller->next_free = free_callers;
+	free_callers = caller;
+	pthread_mutex_unlock(&lock);
+}
+
 static void retire_at_thread_exit(void *arg)
 {
 	struct caller *self = arg;
@@ -32,11 +40,7 @@ static void retire_at_thread_exit(void *arg)
 	self->unflushed = NULL;
 	atomic_store(&self->is_progress_thread, false);
 	this_caller = NULL;
-
-	pthread_mutex_lock(&lock);
-	self->next_free = free_callers;
-	free_callers = self;
-	pthread_mutex_unlock(&lock);
+	caller_discard(self);
 }
 
 /* The old record names the parent's lanes and requests. */
@@ -67,24 +71,34 @@ static struct caller *make_caller(void)
 	return caller;
 }
 
-COLD struct caller *caller_register(void)
+struct caller *caller_reserve(void)
 {
-	struct caller *self;
+	struct caller *caller;
 
 	pthread_mutex_lock(&lock);
-	self = free_callers;
-	if (self)
-		free_callers = self->next_free;
+	caller = free_callers;
+	if (caller)
+		free_callers = caller->next_free;
 	else
-		self = make_caller();
+		caller = make_caller();
 	pthread_mutex_unlock(&lock);
 
-	if (!self)
-		failure_set("no memory for this thread's state");
-	else if (have_exit_key)
-		pthread_setspecific(exit_key, self);
-	this_caller = self;
-	return self;
+	if (!caller)
+		failure_set("no memory for a thread's state");
+	return caller;
+}
+
+struct caller *caller_adopt(struct caller *reserved)
+{
+	if (reserved && have_exit_key)
+		pthread_setspecific(exit_key, reserved);
+	this_caller = reserved;
+	return reserved;
+}
+
+COLD struct caller *caller_register(void)
+{
+	return caller_adopt(caller_reserve());
 }
 
 void caller_sleep(struct caller *self, unsigned int seen, uint64_t deadline)

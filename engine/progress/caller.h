@@ -45,6 +45,11 @@ extern _Thread_local struct caller *this_caller
 
 struct caller *caller_register(void);
 
+/* For a thread that could not report a lack of memory: its creator reserves, and it adopts. */
+struct caller *caller_reserve(void);
+struct caller *caller_adopt(struct caller *reserved);
+void caller_discard(struct caller *caller);
+
 /* Returns NULL without memory. */
 static ALWAYS_INLINE struct caller *caller_self(void)
 {

@@ -94,6 +94,7 @@ struct lane {
 	int epoll_fd;
 	struct placement placement;
 	pthread_t thread;
+	struct caller *thread_caller;
 	bool has_thread;
 
 	pthread_mutex_t lease_lock; /* held to change `owner`, and never for long */

@@ -6,6 +6,7 @@
 #include "engine/progress/source.h"
 #include "engine/progress/watch.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -181,14 +182,9 @@ static bool take_back(struct caller *self, struct lane *lane, bool offered)
 static void *run(void *arg)
 {
 	struct lane *lane = arg;
-	struct caller *self;
+	struct caller *self = caller_adopt(lane->thread_caller);
 	bool offered = false;
 
-	while (!(self = caller_self())) {
-		if (sleep_until(lane, THREAD_DOZING, clock_now() + LEASE_TICK) &&
-		    is_set(&lane->stopping))
-			return NULL;
-	}
 	atomic_store(&self->is_progress_thread, true);
 	prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
 
@@ -212,9 +208,14 @@ int thread_start(struct lane *lane)
 	char name[16];
 	int rc;
 
+	lane->thread_caller = caller_reserve();
+	if (!lane->thread_caller)
+		return -ENOMEM;
 	snprintf(name, sizeof(name), "weft-poll-%u", lane->number % LANES_MAX);
 	rc = placement_start_thread(&lane->placement, name, run, lane, &lane->thread);
 	lane->has_thread = rc == 0;
+	if (rc < 0)
+		caller_discard(lane->thread_caller);
 	return rc;
 }
 
