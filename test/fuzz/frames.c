@@ -20,6 +20,7 @@ enum {
 
 static void play(struct move move, struct input *input)
 {
+	static char lost[1 << 16];
 	struct input block = move.kind == MOVE_WRITE ? take_block(input) : *input;
 	struct link *link = side_link(move.side, move.c);
 
@@ -29,7 +30,10 @@ static void play(struct move move, struct input *input)
 		send(link->fd, block.bytes, block.length, MSG_NOSIGNAL);
 		send(link->fd, pattern(), size_from(move.x), MSG_NOSIGNAL);
 	} else if (link && move.kind == MOVE_CUT) {
+		/* What it has not read yet is lost. */
 		shutdown(link->fd, SHUT_RDWR);
+		while (recv(link->fd, lost, sizeof(lost), 0) > 0)
+			;
 	}
 }
 
@@ -64,7 +68,7 @@ static void sow_records(struct nursery *nursery)
 	draft_32(&draft, TCP_CHUNK_BIT | frame_header_size(FRAME_CHUNK));
 	draft_32(&draft, 100);
 	draft_32(&draft, FRAME_CHUNK);
-	nursery->word(nursery, draft.bytes, draft.length);
+	nursery->take(nursery, CROP_WORD, draft.bytes, draft.length);
 }
 
 /* A rendezvous whose sender is all forgery. */
@@ -107,6 +111,8 @@ static void sow(struct nursery *nursery)
 {
 	sow_exchanges(nursery, 0);
 	sow_exchanges(nursery, 1 | FIRST_IS_ORDERED | FIRST_CALLER_SURVIVES);
+	sow_mishaps(nursery, 0);
+	sow_mishaps(nursery, 1);
 	sow_records(nursery);
 	sow_forgery(nursery);
 	sow_failover(nursery, 0);

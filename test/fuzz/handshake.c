@@ -19,6 +19,10 @@ enum course {
 	ONLY_VERBS = 3 * COURSES,
 };
 
+enum {
+	FIELDS_TRIED = 32
+};
+
 static bool caller_is_stranger;
 
 static void play(struct move move, struct input *input)
@@ -114,6 +118,20 @@ static void sow_rejection(struct nursery *nursery)
 	sow_draft(nursery, &draft);
 }
 
+static void sow_rewrites(struct nursery *nursery)
+{
+	for (unsigned int i = 0; i < 2 * (FIELDS_TRIED + REWRITES); i++) {
+		bool is_number = i / 2 < FIELDS_TRIED;
+		struct draft draft = { 0 };
+
+		draft_move(&draft,
+			   (struct move){ MOVE_REWRITE, i % 2, 0,
+					  is_number ? REWRITE_NUMBER : i / 2 - FIELDS_TRIED,
+					  is_number ? i / 2 : FIELD_DRIVER, NUMBER_SMALL | 1, 5 });
+		nursery->take(nursery, CROP_WORD, draft.bytes, draft.length);
+	}
+}
+
 static void sow(struct nursery *nursery)
 {
 	for (enum course course = 0; course < COURSES; course++) {
@@ -126,8 +144,10 @@ static void sow(struct nursery *nursery)
 	sow_rejection(nursery);
 	verbs_blobs_sow(nursery, ONLY_VERBS);
 	sow_moves(nursery, RELAY_MOVES_END);
-	for (uint8_t field = 1; field < 32; field++)
-		nursery->word(nursery, (uint8_t[]){ field, 0, 8, 0, 1, 0, 0, 0, 0, 0, 0, 0 }, 12);
+	sow_rewrites(nursery);
+	for (unsigned int field = 1; field < FIELDS_TRIED; field++)
+		nursery->take(nursery, CROP_WORD,
+			      (uint8_t[]){ field, 0, 8, 0, 1, 0, 0, 0, 0, 0, 0, 0 }, 12);
 }
 
 const struct target handshake_target = { "handshake", sow, run, 1500, true };

@@ -22,6 +22,7 @@ fuzz_sources = [
   'payload.c',
   'relay.c',
   'script.c',
+  'stock.c',
   'tap.c',
   'target.c',
   'traffic.c',

@@ -29,6 +29,10 @@ enum move_kind {
 	MOVE_KINDS = 32,
 };
 
+enum {
+	MOVE_BYTES = 8
+};
+
 struct move {
 	uint8_t kind, side, a, b, c;
 	uint16_t x, y;
@@ -36,7 +40,7 @@ struct move {
 
 static inline struct move take_move(struct input *input)
 {
-	uint8_t bytes[8];
+	uint8_t bytes[MOVE_BYTES];
 
 	take_into(input, bytes, sizeof(bytes));
 	return (struct move){ bytes[0] % MOVE_KINDS, bytes[0] >> 7,    bytes[1], bytes[2], bytes[3],

@@ -175,7 +175,7 @@ static void sow(struct nursery *nursery)
 	sow_session(nursery, 1, 511, false);
 	sow_session(nursery, 2, 40, false);
 	sow_session(nursery, 3, 511, true);
-	nursery->word(nursery, absence, sizeof(absence));
+	nursery->take(nursery, CROP_WORD, absence, sizeof(absence));
 	sow_words(nursery, "cmd=barrier_out\n|cmd=lookup_result rc=-1\n| rc=1| value=|\r\n|"
 			   "18446744073709551615|-1|ff|00|4001");
 }

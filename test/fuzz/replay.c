@@ -3,7 +3,7 @@
  * fixed mutations of the seeds, and reports in TAP. `replay TARGET FILE...` runs those files.
  */
 #include "engine/base/fd.h"
-#include "test/fuzz/target.h"
+#include "test/fuzz/stock.h"
 #include "test/fuzz/world.h"
 
 #include <fcntl.h>
@@ -14,40 +14,14 @@
 #include <unistd.h>
 
 enum {
-	SHELF_MAX = 512,
-	EDITS_MAX = 4,
-	PIECE_MAX = 48,
 	/* A busy kernel may hold a packet back while the clock of world.h runs on. */
 	SEED_TRIES = 3,
 };
 
-struct shelf {
-	size_t count;
-	struct input items[SHELF_MAX];
-};
-
 static const struct target *target;
-static struct shelf seeds, words;
-static uint64_t randomness;
+static struct stock stock;
 /* Holds the input that is running, since a crash leaves no chance to save it. */
 static int witness = -1;
-
-static void shelve(struct shelf *shelf, const void *bytes, size_t length)
-{
-	REQUIRE(shelf->count < SHELF_MAX);
-	shelf->items[shelf->count++] =
-		(struct input){ exact_copy((struct input){ bytes, length }), length };
-}
-
-static void keep_seed(struct nursery *nursery, const void *bytes, size_t length)
-{
-	shelve(&seeds, bytes, length);
-}
-
-static void keep_word(struct nursery *nursery, const void *bytes, size_t length)
-{
-	shelve(&words, bytes, length);
-}
 
 static bool run(struct input input)
 {
@@ -76,78 +50,21 @@ static bool run_file(const char *path)
 	return run((struct input){ (const uint8_t *)bytes, (size_t)length });
 }
 
-static size_t below(size_t limit)
-{
-	return next_random(&randomness) % limit;
-}
-
-static struct input any_piece(const struct shelf *shelf)
-{
-	struct input item = shelf->items[below(shelf->count)];
-
-	take_bytes(&item, below(item.length + 1));
-	return take_bytes(&item, 1 + below(PIECE_MAX));
-}
-
-/* Puts `piece` in the place of `length` bytes, as far as there are any and it fits. */
-static void splice_in(struct draft *draft, size_t at, size_t length, struct input piece)
-{
-	size_t rest = draft->length - min_u64(at + length, draft->length);
-
-	if (at + piece.length + rest > INPUT_MAX)
-		return;
-	memmove(draft->bytes + at + piece.length, draft->bytes + draft->length - rest, rest);
-	memcpy(draft->bytes + at, piece.bytes, piece.length);
-	draft->length = at + piece.length + rest;
-}
-
-static void edit(struct draft *draft)
-{
-	static const uint8_t edges[] = { 0, 1, 0x7f, 0x80, 0xff };
-	size_t at = below(draft->length + 1);
-	uint8_t byte = at < draft->length ? draft->bytes[at] : 0;
-	struct input piece = { &byte, 1 };
-
-	switch (below(7)) {
-	case 0:
-		byte ^= 1U << below(8);
-		break;
-	case 1:
-		byte += below(2) ? 1 : -1;
-		break;
-	case 2:
-		byte = edges[below(sizeof(edges))];
-		break;
-	case 3:
-		byte = (uint8_t)below(256);
-		break;
-	case 4:
-		piece = words.count ? words.items[below(words.count)] : piece;
-		break;
-	case 5:
-		piece = any_piece(&seeds);
-		break;
-	default:
-		piece.length = 0;
-	}
-	splice_in(draft, at, below(4) && piece.length ? piece.length : below(8), piece);
-}
-
 static bool run_seeds(void)
 {
 	bool all_are_good = true;
 
-	for (size_t i = 0; i < seeds.count; i++) {
+	for (size_t i = 0; i < stock.seeds.count; i++) {
 		int tries = 0;
 
-		while (tries < SEED_TRIES && !run(seeds.items[i]))
+		while (tries < SEED_TRIES && !run(stock.seeds.items[i]))
 			tries++;
 		if (tries == SEED_TRIES) {
 			printf("# seed %zu is refused; FUZZ_LOG=1 shows why\n", i);
 			all_are_good = false;
 		}
 	}
-	printf("%sok 1 - %zu seeds are accepted\n", all_are_good ? "" : "not ", seeds.count);
+	printf("%sok 1 - %zu seeds are accepted\n", all_are_good ? "" : "not ", stock.seeds.count);
 	return all_are_good;
 }
 
@@ -159,12 +76,13 @@ static bool run_mutations(void)
 
 	for (unsigned int round = 0; round < target->quick_rounds; round++) {
 		static struct draft draft;
-		struct input seed = seeds.items[round % seeds.count];
+		struct input seed = stock_start(&stock, round);
 
 		draft.length = 0;
 		draft_bytes(&draft, seed.bytes, seed.length);
-		for (size_t edits = 1 + below(EDITS_MAX); edits; edits--)
-			edit(&draft);
+		/* The first pass leaves each as it is. */
+		if (round >= stock.seeds.count + stock.mishaps.count)
+			stock_mutate(&stock, &draft, round);
 		good += run((struct input){ draft.bytes, draft.length });
 	}
 	is_mixed = good && good < target->quick_rounds;
@@ -181,10 +99,10 @@ static int run_quick_form(void)
 
 	snprintf(path, sizeof(path), "%s/test/fuzz/findings/%s/*", SOURCE_ROOT, target->name);
 	glob(path, 0, NULL, &findings);
-	target->sow(&(struct nursery){ keep_seed, keep_word });
+	stock_fill(&stock, target);
 	snprintf(path, sizeof(path), "%s.input", target->name);
 	witness = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-	REQUIRE(witness >= 0 && seeds.count);
+	REQUIRE(witness >= 0);
 	printf("1..%zu\n# After a crash, the input is in %s\n", 2 + findings.gl_pathc, path);
 
 	has_passed = run_seeds();
@@ -206,7 +124,7 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	setlinebuf(stdout);
-	if (target->uses_network && !world_isolate()) {
+	if (target->has_moves && !world_isolate()) {
 		puts("1..0 # SKIP the kernel denies a network namespace");
 		return 0;
 	}

@@ -185,6 +185,7 @@ static void sow(struct nursery *nursery)
 		draft_move(&draft, (struct move){ MOVE_INDEX, 1, .x = NUMBER_SMALL });
 		sow_draft(nursery, &draft);
 	}
+	sow_mishaps(nursery, 0);
 	sow_record(nursery);
 	sow_copy(nursery);
 	sow_moves(nursery, MOVES_END);

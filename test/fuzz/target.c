@@ -79,12 +79,12 @@ bool target_run(const struct target *target, const void *bytes, size_t length)
 
 void sow_text(struct nursery *nursery, const char *text)
 {
-	nursery->seed(nursery, text, strlen(text));
+	nursery->take(nursery, CROP_SEED, text, strlen(text));
 }
 
 void sow_draft(struct nursery *nursery, struct draft *draft)
 {
-	nursery->seed(nursery, draft->bytes, draft->length);
+	nursery->take(nursery, CROP_SEED, draft->bytes, draft->length);
 	draft->length = 0;
 }
 
@@ -119,7 +119,7 @@ void sow_words(struct nursery *nursery, const char *words)
 	while (*words) {
 		size_t length = strcspn(words, "|");
 
-		nursery->word(nursery, words, length);
+		nursery->take(nursery, CROP_WORD, words, length);
 		words += length + (words[length] != '\0');
 	}
 }

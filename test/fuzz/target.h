@@ -6,15 +6,19 @@
 
 #include <stdbool.h>
 
-/* Takes what a target makes for the fuzzer to start from. */
+/* What a target makes for the fuzzer to start from. */
+enum crop {
+	CROP_SEED,
+	CROP_MISHAP, /* like a seed, but it need not be accepted */
+	CROP_WORD,   /* for the dictionary */
+};
+
 struct nursery {
-	void (*seed)(struct nursery *nursery, const void *bytes, size_t length);
-	void (*word)(struct nursery *nursery, const void *bytes, size_t length);
+	void (*take)(struct nursery *nursery, enum crop crop, const void *bytes, size_t length);
 };
 
 struct target {
 	const char *name;
-	/* Makes the seeds and the dictionary. */
 	void (*sow)(struct nursery *nursery);
 	/*
 	 * Returns whether weft took the input for good. Every seed must be, or a change of format
@@ -22,7 +26,7 @@ struct target {
 	 */
 	bool (*run)(struct input input);
 	unsigned int quick_rounds;
-	bool uses_network; /* so it runs only after world_isolate() */
+	bool has_moves; /* see move.h; it then runs only after world_isolate() */
 };
 
 extern const struct target config_values_target, dpdk_packets_target, frames_target,

@@ -80,23 +80,27 @@ static int post_receive(struct posting *posting)
 				posting->request);
 }
 
-static size_t list_pages(const struct posting *posting, struct weft_page pages[LISTED_MAX])
+/* Pages that adjoin travel as one. */
+static size_t list_pages(const struct posting *posting, size_t gap, struct weft_page *pages)
 {
 	size_t length = posting->order->length, root = posting->move.b / MANNER_PAGES;
-	size_t count = max_u64(min_u64(root * root, length), 1);
+	size_t count = max_u64(min_u64(root * root, length), 1),
+	       offset = size_from(posting->move.y);
 
-	for (size_t i = 0; i < count; i++)
-		pages[i] = (struct weft_page){ size_from(posting->move.y) + length * i / count,
-					       length * (i + 1) / count - length * i / count };
+	for (size_t i = 0; i < count; i++) {
+		pages[i] =
+			(struct weft_page){ offset, length * (i + 1) / count - length * i / count };
+		offset += pages[i].length + gap;
+	}
 	return count;
 }
 
 static int post_put_or_get(struct posting *posting, const struct weft_key *key)
 {
 	static struct weft_page pages[LISTED_MAX];
-	size_t count = list_pages(posting, pages);
 	bool is_put = posting->move.kind == MOVE_PUT;
 	bool is_known = posting->move.a % DOORS == DOOR_PATTERN;
+	size_t count = list_pages(posting, !is_known, pages);
 	struct payload data =
 		is_put ? make_source(posting)
 		       : make_sink(posting, is_known ? pattern() + pages->offset : NULL);
