@@ -75,7 +75,7 @@ run_lint() {
 	install_for_tests git clang-format clang-tidy shellcheck python3-venv
 	configure_tests "$build"
 	compile "$build"
-	for check in format shell python tidy; do
+	for check in format shell python tidy fuzzer; do
 		say "lint: $check"
 		"lint_$check" || failed+=("$check")
 	done
