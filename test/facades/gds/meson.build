@@ -90,7 +90,7 @@ endforeach
 tight_queue = ['CUDA_STAND_IN_SHARED_QUEUE=1', 'CUDA_STAND_IN_QUEUE_DEPTH=3']
 foreach run : [
   ['cases', 'openmpi', '2', 'shm', []],
-  ['cases', 'mpich', '3', 'tcp', []],
+  ['cases', 'mpich', '3', 'tcp', ['[!c]*']], # all but the counted ones,
   ['cases', 'mpich', '2', 'shm', ['*halo_by_*', 'wide_*', 'a_rejected_*'], 'tight'],
   ['cases', 'openmpi', '4', 'tcp', ['*halo_by_*', 'peers_are_*'], 'tight'],
   ['bench', 'openmpi', '1', 'shm', ['3']],
