@@ -69,7 +69,18 @@ static void sow_mischief(struct nursery *nursery, struct move move, bool is_late
 	move.side = is_late;
 	draft_move(&draft, move);
 	draft_move(&draft, (struct move){ MOVE_WAIT, 0, 1, .x = KIB(20) });
-	sow_draft(nursery, &draft);
+	nursery->take(nursery, move.kind == MOVE_POKE ? CROP_MISHAP : CROP_SEED, draft.bytes,
+		      draft.length);
+}
+
+static void sow_pokes(struct nursery *nursery, uint8_t field)
+{
+	static const uint16_t changes[] = { NUMBER_SMALL | 1, NUMBER_SMALL | CREDIT_MAX,
+					    NUMBER_POWER | 31 << 8 };
+
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(changes); i++)
+		sow_mischief(nursery, (struct move){ MOVE_POKE, .b = field, .x = changes[i / 2] },
+			     i % 2);
 }
 
 static void sow(struct nursery *nursery)
@@ -82,10 +93,8 @@ static void sow(struct nursery *nursery)
 	for (unsigned int kind = MOVE_DROP; kind <= MOVE_STARVE; kind++)
 		sow_mischief(nursery, (struct move){ kind, .b = 3 }, false);
 	sow_mischief(nursery, (struct move){ MOVE_RESIZE, .x = PAYLOAD_AT + 2 }, true);
-	for (size_t i = 0; i < 2 * sizeof(fields); i++)
-		sow_mischief(nursery,
-			     (struct move){ MOVE_POKE, .b = fields[i / 2], .x = NUMBER_SMALL },
-			     i % 2);
+	for (size_t i = 0; i < sizeof(fields); i++)
+		sow_pokes(nursery, fields[i]);
 	sow_moves(nursery, MISCHIEF_END);
 }
 

@@ -152,10 +152,10 @@ static void sow_record(struct nursery *nursery)
 }
 
 /* A copy out of memory whose name and frame are both forged. */
-static void sow_copy(struct nursery *nursery)
+static void sow_copy(struct nursery *nursery, uint16_t offset, enum crop crop)
 {
 	const uint16_t id = NUMBER_POWER | 32 << 8, zero = NUMBER_SMALL, length = zero | 1000;
-	const uint16_t name = zero | 7, fields[] = { id, zero, length, zero, name, zero, length };
+	const uint16_t name = zero | 7, fields[] = { id, zero, length, zero, name, offset, length };
 	struct draft draft = { 0 };
 
 	draft_byte(&draft, 0);
@@ -169,7 +169,7 @@ static void sow_copy(struct nursery *nursery)
 	draft_move(&draft, (struct move){ MOVE_FORGE, 1, FRAME_COPY, .c = 3 * LINKS_MAX });
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		draft_16(&draft, fields[i]);
-	sow_draft(nursery, &draft);
+	nursery->take(nursery, crop, draft.bytes, draft.length);
 }
 
 static void sow(struct nursery *nursery)
@@ -187,7 +187,8 @@ static void sow(struct nursery *nursery)
 	}
 	sow_mishaps(nursery, 0);
 	sow_record(nursery);
-	sow_copy(nursery);
+	sow_copy(nursery, NUMBER_SMALL, CROP_SEED);
+	sow_copy(nursery, NUMBER_POWER | 46 << 8, CROP_MISHAP);
 	sow_moves(nursery, MOVES_END);
 }
 
