@@ -116,8 +116,9 @@ static int reach(int socket, const struct driver_blob *offer, pid_t *pid)
 	if (connect(socket, (struct sockaddr *)&address, length) == 0)
 		return check_peer(socket, pid);
 	if (errno == ECONNREFUSED)
-		return fail(-EHOSTUNREACH,
-			    "the peer is on another host, or in another network namespace");
+		return fail(
+			-EHOSTUNREACH,
+			"the peer is on another host or in another network namespace, or has gone");
 	return fail_errno("connecting to the peer's Unix socket");
 }
 
