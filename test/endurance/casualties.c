@@ -364,6 +364,9 @@ static void survive(int rounds)
 
 static void suffer(enum fate chosen, int rounds)
 {
+	/* Every victim starts EAL. */
+	if (is_testing("dpdk"))
+		rounds = (rounds + 3) / 4;
 	fate = chosen;
 	stages = open_board(PHASES * sizeof(*stages));
 	if (my_rank >= FIRST_SPAWNER) {
@@ -386,7 +389,7 @@ static void suffer(enum fate chosen, int rounds)
 
 CASE(killed_peers_harm_nobody_else, .ranks = RANKS, .polls = ADAPTIVE, .threaded = true)
 {
-	suffer(KILLED, (int)repeats(is_testing("dpdk") ? 2 : 6, 200));
+	suffer(KILLED, (int)repeats(6, 200));
 }
 
 CASE(stopped_peers_harm_nobody_else, .ranks = RANKS, .polls = ADAPTIVE, .threaded = true)

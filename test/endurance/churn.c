@@ -72,8 +72,8 @@ CASE(connecting_and_closing_leaves_nothing_behind, .ranks = 2, .polls = ADAPTIVE
 	barrier();
 	for (size_t cycle = 0; cycle < cycles; cycle++)
 		connect_and_close(warm_up + cycle);
-	/* The caches are full by then, and this is less than the smallest block for each cycle. */
-	check_flat(&before, cycles >= 10000 ? REQUEST_CACHE_BYTES : HEAP_SLACK, cycles, "cycles");
+	/* Over that many, half is less than the smallest block for each cycle. */
+	check_flat(&before, cycles >= 10000 ? HEAP_SLACK / 2 : HEAP_SLACK, cycles, "cycles");
 }
 
 /* What one sender sends. Eager sends complete unreceived, so they can outlive it. */
