@@ -18,7 +18,7 @@
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 
-#define FAILS(error) must_fail(__builtin_return_address(0), __func__, error)
+#define FAILS(error) must_fail(__builtin_return_address(0), &__func__[strlen("scarce_")], error)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct famine *present;

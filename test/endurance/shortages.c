@@ -30,6 +30,7 @@ struct trial_board {
 struct script {
 	int (*run)(struct attempt *attempt);
 	bool waits_for_ranks;
+	const char *only; /* if set, just the dialler's calls of this fail, each for good */
 };
 
 struct tally {
@@ -318,6 +319,17 @@ static void starve_in_turn(const struct script *script, int rank, const struct f
 		starve(script, rank, find_call(survey, i / 2), i % 2, tally);
 }
 
+static void starve_of_one_function(const struct script *script, const struct famine *survey,
+				   struct tally *tally)
+{
+	for (size_t i = 0; i < count_calls(survey); i++) {
+		struct famine_site call = find_call(survey, i);
+
+		if (strcmp(call.function, script->only) == 0)
+			starve(script, 1, call, true, tally);
+	}
+}
+
 static void sweep(const struct script *script)
 {
 	static struct famine surveys[2];
@@ -329,7 +341,9 @@ static void sweep(const struct script *script)
 	try_pair(script, 0, (struct famine_site){ 0 }, false);
 	CHECK(!board->starved.has_failed[my_rank]);
 	memcpy(surveys, board->famines, sizeof(surveys));
-	for (int rank = 0; rank < 2; rank++)
+	if (script->only)
+		starve_of_one_function(script, &surveys[1], &tally);
+	for (int rank = 0; rank < 2 && !script->only; rank++)
 		starve_in_turn(script, rank, &surveys[rank], &tally);
 	/* A call that only some timings bring about may not come again. */
 	CHECK(tally.struck > 0);
@@ -353,4 +367,15 @@ CASE(shortages_in_connecting_by_name_are_survived, .ranks = 2, .not_over = "dpdk
 CASE(shortages_in_starting_a_job_are_survived, .ranks = 2, .not_over = "dpdk", .polls = ADAPTIVE)
 {
 	sweep(&(struct script){ .run = use_communicator, .waits_for_ranks = true });
+}
+
+/* Threads' states and requests come from aligned_alloc(), and a sample could miss those few. */
+CASE(a_queue_hears_of_a_connect_without_memory, .ranks = 2, .driver = "shm", .polls = ADAPTIVE)
+{
+	sweep(&(struct script){ .run = use_completion_queue, .only = "aligned_alloc" });
+}
+
+CASE(a_connection_closes_without_memory, .ranks = 2, .driver = "shm", .polls = ADAPTIVE)
+{
+	sweep(&(struct script){ .run = use_host_name, .only = "aligned_alloc" });
 }
