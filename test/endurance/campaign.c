@@ -136,6 +136,6 @@ bool ends_well(pid_t child)
 /* RDMA devices stay behind in the first network. */
 void leave_the_hosts_ports_alone(void)
 {
-	if (!is_testing("verbs"))
+	if (long_form && !is_testing("verbs"))
 		enter_private_network();
 }

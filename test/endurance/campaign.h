@@ -41,7 +41,7 @@ pid_t spawn(void (*body)(void *arg), void *arg);
 /* Holds if the child exits with 0. Its own waits and the watchdog bound this one. */
 bool ends_well(pid_t child);
 
-/* Called by every rank. Keeps thousands of ports in TIME_WAIT from other programs' way. */
+/* Called by every rank. Keeps the long form's ports in TIME_WAIT out of other programs' way. */
 void leave_the_hosts_ports_alone(void);
 
 #endif
