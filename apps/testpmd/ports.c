@@ -35,6 +35,8 @@ const struct port_counter port_counters[PORT_COUNTERS] = {
 	{ FIELD(dropped_no_room), .label = "Drop-no-room:" },
 	{ FIELD(dropped_in_device), .label = "Drop-device:" },
 	{ FIELD(dropped_injected), .label = "Drop-injected:" },
+	{ FIELD(gpu_copied_bytes), .label = "GPU-copied:" },
+	{ FIELD(gpu_flushes), .label = "GPU-flushes:" },
 };
 
 /* A name goes to terminals and into JSON, and may come from the peer. */

@@ -9,7 +9,7 @@
 
 enum {
 	PORTS_MAX = 16,
-	PORT_COUNTERS = 25,
+	PORT_COUNTERS = 27,
 	PORT_NAME_BYTES = sizeof(((struct weft_port_info *)NULL)->name),
 	/* On the wire: its name, then the first and last reading of each counter. */
 	PORT_WORDS = PORT_NAME_BYTES / sizeof(uint64_t) + PORT_COUNTERS + PORT_COUNTERS,
