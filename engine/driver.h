@@ -41,7 +41,7 @@ struct shared_span {
 struct hub;
 struct path;
 
-/* A driver embeds this in its own link, and fills all but `path`. */
+/* A driver embeds this in its own link, and fills all but `path` and `has_siblings`. */
 struct link {
 	const struct driver *driver;
 	struct path *path;
@@ -56,7 +56,8 @@ struct link {
 	bool is_far;	     /* its port is on another NUMA node than its lane */
 	uint8_t peer_device; /* see struct device_keys */
 	bool does_atomics;
-	struct hub *hub; /* polled in its place, so it has no poll(), arm() or `fd` */
+	bool has_siblings; /* the engine's: the connection can do without it */
+	struct hub *hub;   /* polled in its place, so it has no poll(), arm() or `fd` */
 	const char *port;
 	const char *problem; /* what its device has reported, or empty */
 };

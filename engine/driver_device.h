@@ -84,6 +84,7 @@ struct site {
 	uint16_t ports; /* a bit for each of this fabric's that it may use */
 	bool has_traffic_class;
 	uint8_t traffic_class;
+	bool is_retry; /* of a link that has worked before */
 };
 
 /*

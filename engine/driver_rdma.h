@@ -156,6 +156,8 @@ struct rdma_ops {
 	void (*drain)(struct link *link);
 	/* Ends the errands of both sides for good, and reports none of them. Frames go on. */
 	void (*halt)(struct link *link);
+	/* The peer has closed its end. On return nothing that it had started can land here. */
+	void (*shut_out)(struct link *link);
 	/* Reads the peer's ticket, for link_ticket_seen(). One at a time. */
 	void (*check_ticket)(struct link *link);
 };

@@ -263,6 +263,8 @@ int peer_describe(const void *target, enum handle_kind kind, int peer, struct we
 	ours = (struct weft_peer_info){ .error = snapshot.error,
 					.lane = snapshot.lane,
 					.links = snapshot.links,
+					.standby_links = snapshot.standby_links,
+					.recoveries = snapshot.counters.recoveries,
 					.failovers = snapshot.counters.failovers,
 					.messages_sent = snapshot.counters.messages_sent,
 					.bytes_sent = snapshot.counters.bytes_sent,

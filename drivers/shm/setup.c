@@ -44,15 +44,16 @@ static socklen_t socket_address(const struct token *name, struct sockaddr_un *ad
 }
 
 /* The pid is 0 for a peer in a PID namespace that ours cannot see into. */
-static int check_peer(int socket, pid_t *pid)
+static int check_peer(const struct settings *settings, int socket, pid_t *pid)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 
 	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
 		return fail_errno("identifying the peer");
-	if (peer.uid != geteuid())
-		return fail(-EACCES, "the peer runs as another user (%u)", peer.uid);
+	if (peer.uid != geteuid() && !settings->shm.other_users)
+		return fail(-EACCES, "the peer runs as another user (%u); see shm.other_users",
+			    peer.uid);
 	*pid = peer.pid;
 	return 0;
 }
@@ -103,7 +104,8 @@ int shm_offer(const struct settings *settings, void **state, struct driver_blob 
 	return 0;
 }
 
-static int reach(int socket, const struct driver_blob *offer, pid_t *pid)
+static int reach(const struct settings *settings, int socket, const struct driver_blob *offer,
+		 pid_t *pid)
 {
 	struct sockaddr_un address;
 	struct token name;
@@ -114,7 +116,7 @@ static int reach(int socket, const struct driver_blob *offer, pid_t *pid)
 	memcpy(&name, offer->bytes + NAME_AT, TOKEN_BYTES);
 	length = socket_address(&name, &address);
 	if (connect(socket, (struct sockaddr *)&address, length) == 0)
-		return check_peer(socket, pid);
+		return check_peer(settings, socket, pid);
 	if (errno == ECONNREFUSED)
 		return fail(
 			-EHOSTUNREACH,
@@ -127,7 +129,8 @@ int shm_answer(const struct settings *settings, const struct driver_blob *offer,
 {
 	int socket = fd_socket(AF_UNIX, SOCK_STREAM), memory = -1;
 	pid_t pid = 0;
-	int rc = socket < 0 ? fail_errno("opening a Unix socket") : reach(socket, offer, &pid);
+	int rc = socket < 0 ? fail_errno("opening a Unix socket")
+			    : reach(settings, socket, offer, &pid);
 
 	if (rc == 0) {
 		memory = shm_segment_create();
@@ -149,7 +152,7 @@ static int accept_from(const struct settings *settings, const struct offer *offe
 {
 	struct token secret;
 	pid_t pid = 0;
-	int memory, rc = check_peer(socket, &pid);
+	int memory, rc = check_peer(settings, socket, &pid);
 
 	if (rc < 0)
 		return rc;

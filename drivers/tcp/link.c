@@ -1,5 +1,6 @@
 #include "drivers/tcp/link.h"
 
+#include "engine/base/clock.h"
 #include "engine/base/fd.h"
 
 #include <errno.h>
@@ -77,8 +78,19 @@ static int tcp_adopt(const struct settings *settings, int fd, struct link **link
 				   .chunk_max = TCP_CHUNK_MAX,
 				   .poll_cost = LINK_COST_SYSCALL,
 				   .batches = true };
+	tcp->patience_ms = (unsigned int)(settings->engine.peer_timeout / 4 / MILLISECOND);
 	*link = &tcp->link;
 	return 0;
+}
+
+/* A new socket finds a mended network long before the kernel's backed-off retries would. */
+static void tcp_attach(struct link *link)
+{
+	const struct tcp_link *tcp = container_of(link, struct tcp_link, link);
+
+	if (link->has_siblings)
+		setsockopt(link->fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &tcp->patience_ms,
+			   sizeof(tcp->patience_ms));
 }
 
 const struct driver tcp_driver = {
@@ -91,6 +103,7 @@ const struct driver tcp_driver = {
 	.send_chunk = tcp_send_chunk,
 	.detach = tcp_detach,
 
+	.attach = tcp_attach,
 	.arm = tcp_arm,
 	.close = tcp_close,
 

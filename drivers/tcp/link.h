@@ -21,6 +21,7 @@ enum {
 
 struct tcp_link {
 	struct link link;
+	unsigned int patience_ms; /* with a network that acknowledges nothing, if it has siblings */
 
 	/* What has yet to be written: `buffer` up to `split`, the spans, then the rest of `buffer`.
 	 */

@@ -122,6 +122,12 @@ static NOINLINE ssize_t read_payload(struct tcp_link *tcp, size_t *asked)
 	return got;
 }
 
+/* The kernel reports a socket's error once, perhaps to a write, and then only an end. */
+static COLD int why_ended(const struct tcp_link *tcp)
+{
+	return tcp->tx.error ? tcp->tx.error : -ECONNRESET;
+}
+
 int tcp_read(struct tcp_link *tcp)
 {
 	ssize_t lacking = 0;
@@ -135,7 +141,7 @@ int tcp_read(struct tcp_link *tcp)
 		if (got < 0 && (errno == EAGAIN || errno == EINTR))
 			break;
 		if (unlikely(got <= 0))
-			return got ? -errno : -ECONNRESET;
+			return got ? -errno : why_ended(tcp);
 		work++;
 		lacking = deliver_buffered(tcp);
 		if (unlikely(lacking < 0))

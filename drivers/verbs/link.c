@@ -75,7 +75,7 @@ void verbs_link_check_port(struct verbs_link *link)
 		verbs_link_fail(link, -EIO, "%s has failed; see the kernel's log", port->name);
 	else if (atomic_load(&port->is_active))
 		*link->problem = '\0';
-	else if (link->has_siblings)
+	else if (link->link.has_siblings)
 		verbs_link_fail(link, -ENETDOWN, "%s has gone down", port->name);
 	else
 		snprintf(link->problem, sizeof(link->problem), "%s is down", port->name);

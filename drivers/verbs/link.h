@@ -40,7 +40,6 @@ struct verbs_link {
 	uint64_t peer_ticket_address;
 	uint32_t peer_ticket_key;
 	unsigned int pipe_count;
-	bool has_siblings; /* its connection can do without it */
 	bool probe_is_posted;
 
 	/* The lane's. */

@@ -91,8 +91,6 @@ void verbs_parley_keep(struct verbs_parley *parley, unsigned int kept)
 			verbs_link_close(&link->link);
 	}
 	parley->trial_count = 0;
-	for (unsigned int i = 0; i < result->link_count; i++)
-		verbs_link(result->links[i])->has_siblings = result->link_count > 1;
 }
 
 void verbs_offer(struct fabric *base, const struct site *site, struct driver_blob *offer)

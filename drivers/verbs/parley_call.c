@@ -25,12 +25,16 @@ static bool is_dead_end(const struct verbs_fabric *fabric, const struct verbs_po
 static void fail_unreachable(struct verbs_parley *parley, struct verbs_trial *trial)
 {
 	struct verbs_fabric *fabric = parley->fabric;
-	struct verbs_dead_end *entry =
-		&fabric->dead_ends[fabric->next_dead_end++ % VERBS_DEAD_ENDS_MAX];
 
-	entry->port = &fabric->ports[trial->pair.own];
-	entry->until = clock_now() + DEAD_END_TIME;
-	memcpy(entry->gid, parley->pairing.peer[trial->pair.peer].gid, VERBS_GID_BYTES);
+	/* An outage says nothing of the cabling. */
+	if (!parley->site.is_retry) {
+		struct verbs_dead_end *entry =
+			&fabric->dead_ends[fabric->next_dead_end++ % VERBS_DEAD_ENDS_MAX];
+
+		entry->port = &fabric->ports[trial->pair.own];
+		entry->until = clock_now() + DEAD_END_TIME;
+		memcpy(entry->gid, parley->pairing.peer[trial->pair.peer].gid, VERBS_GID_BYTES);
+	}
 	verbs_trial_fail(parley, trial, -EHOSTUNREACH);
 }
 

@@ -356,6 +356,18 @@ void verbs_halt(struct link *link)
 	verbs_pipes_close(verbs_link(link), false);
 }
 
+void verbs_shut_out(struct link *base)
+{
+	struct verbs_link *link = verbs_link(base);
+
+	for (unsigned int i = 0; i < link->pipe_count; i++) {
+		if (link->pipes[i].answering)
+			ibv.modify_qp(link->pipes[i].answering,
+				      &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR },
+				      IBV_QP_STATE);
+	}
+}
+
 void verbs_drain(struct link *base)
 {
 	struct verbs_link *link = verbs_link(base);

@@ -66,6 +66,7 @@ int verbs_pipes_report(struct verbs_hub *hub);
 void verbs_pipes_close(struct verbs_link *link, bool reporting);
 void verbs_recall(struct link *base, uint64_t owner);
 void verbs_halt(struct link *link);
+void verbs_shut_out(struct link *base);
 void verbs_drain(struct link *base);
 
 /* errand.c */

@@ -54,6 +54,7 @@ static const struct rdma_ops rdma_ops = {
 	.recall = verbs_recall,
 	.drain = verbs_drain,
 	.halt = verbs_halt,
+	.shut_out = verbs_shut_out,
 	.check_ticket = verbs_check_ticket,
 };
 

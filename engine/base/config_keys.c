@@ -114,6 +114,25 @@ static const struct config_key keys[] = {
 			"24h.",
 	},
 	{
+		FIELD(engine.failover_time),
+		.type = &config_timeout,
+		.min = 30 * MILLISECOND,
+		.max = DAY,
+		.default_value = "750ms",
+		.help = "How long traffic stalls, at most, before it leaves a link that has gone "
+			"silent while another works. Half of engine.peer_timeout is used if that "
+			"is less. From 30ms to 24h.",
+	},
+	{
+		FIELD(engine.standby),
+		.type = &config_switch,
+		.words = yes_or_no,
+		.default_value = "yes",
+		.help = "Whether a connection keeps a tcp link in reserve: behind verbs or dpdk, "
+			"or on another interface. Both sides must allow it, and have tcp among "
+			"their drivers.",
+	},
+	{
 		FIELD(engine.start_timeout),
 		.type = &config_timeout,
 		.min = 100 * MILLISECOND,
@@ -179,6 +198,14 @@ static const struct config_key keys[] = {
 		.default_value = "yes",
 		.help = "Whether this process and its peers may map each other's engine-allocated "
 			"memory, read-only, to copy straight out of it: yes or no.",
+	},
+	{
+		FIELD(shm.other_users),
+		.type = &config_switch,
+		.words = yes_or_no,
+		.default_value = "no",
+		.help = "Whether to share memory with a peer that runs as another user. Both "
+			"sides must allow it.",
 	},
 	{
 		FIELD(tcp.interfaces),
@@ -474,6 +501,13 @@ static const struct config_key keys[] = {
 		.default_value = "600s",
 		.help = "How long the NCCL plugin's accept waits for a listener's first "
 			"connection. From 100ms to 24h.",
+	},
+	{
+		FIELD(security.key_file),
+		.type = &config_path,
+		.default_value = "none",
+		.help = "A file of 16 to 4096 secret bytes, which every peer must prove that it "
+			"has too. It is refused if any user can read or change it.",
 	},
 };
 

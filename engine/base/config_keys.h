@@ -42,7 +42,7 @@ extern const struct config_type config_count, config_count_or_auto, config_size,
 	config_short_time, config_choice, config_switch, config_cpus, config_choice_list,
 	config_interfaces, config_devices, config_subnets, config_ports, config_host,
 	config_exponent, config_pkey, config_share, config_eal, config_device_name, config_ip,
-	config_ip_in_subnet;
+	config_ip_in_subnet, config_path;
 /* config_count_or_auto stores "auto" as 0. These two, like config_pkey, store SETTING_AUTO. */
 extern const struct config_type config_index_or_auto, config_size_or_auto;
 

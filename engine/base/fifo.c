@@ -11,7 +11,7 @@ enum {
 
 /* Leaves the queue at most half full, so the move is paid for by the bytes added before the next.
  */
-static bool make_room(struct fifo *fifo, size_t extra)
+bool fifo_make_room(struct fifo *fifo, size_t extra)
 {
 	size_t length = fifo_length(fifo);
 	size_t wanted = max_u64(SMALLEST_CAPACITY, 2 * (length + extra));
@@ -28,14 +28,6 @@ static bool make_room(struct fifo *fifo, size_t extra)
 	fifo->head = 0;
 	fifo->tail = length;
 	return true;
-}
-
-void *fifo_extend(struct fifo *fifo, size_t length)
-{
-	if (length > fifo->capacity - fifo->tail && !make_room(fifo, length))
-		return NULL;
-	fifo->tail += length;
-	return fifo->bytes + fifo->tail - length;
 }
 
 void fifo_drop(struct fifo *fifo, size_t length)

@@ -22,8 +22,17 @@ static inline void *fifo_at(const struct fifo *fifo, size_t offset)
 	return fifo->bytes + fifo->head + offset;
 }
 
+bool fifo_make_room(struct fifo *fifo, size_t extra);
+
 /* Adds `length` unwritten bytes at the back and returns them, or NULL without memory. */
-void *fifo_extend(struct fifo *fifo, size_t length);
+static inline void *fifo_extend(struct fifo *fifo, size_t length)
+{
+	if (length > fifo->capacity - fifo->tail && !fifo_make_room(fifo, length))
+		return NULL;
+	fifo->tail += length;
+	return fifo->bytes + fifo->tail - length;
+}
+
 void fifo_drop(struct fifo *fifo, size_t length);
 /* Discards the contents. The queue stays usable. */
 void fifo_free(struct fifo *fifo);

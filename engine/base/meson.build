@@ -1,10 +1,10 @@
 base_sources = files(
   'config.c',
-  'config_dpdk.c',
   'config_file.c',
   'config_keys.c',
   'config_list.c',
   'config_number.c',
+  'config_string.c',
   'config_text.c',
   'config_value.c',
   'copy.c',

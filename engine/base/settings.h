@@ -16,6 +16,7 @@ enum {
 	HOST_NAME_BYTES = 256,
 	EAL_TEXT_BYTES = 2048,
 	DEVICE_NAME_BYTES = 64,
+	PATH_BYTES = 1024,
 	MTU_MIN = 576,
 	MTU_MAX = 16000,
 	MILLION = 1000000,
@@ -89,6 +90,8 @@ struct settings {
 		enum poll_mode poll;
 		struct name_list drivers; /* in lower case */
 		uint64_t peer_timeout;
+		uint64_t failover_time;
+		bool standby;
 		uint64_t start_timeout;
 		uint64_t spin;
 		uint64_t receive_credit;
@@ -101,6 +104,7 @@ struct settings {
 	struct {
 		bool single_copy;
 		bool direct_copy;
+		bool other_users;
 	} shm;
 	struct {
 		struct name_list interfaces;
@@ -146,6 +150,9 @@ struct settings {
 	struct {
 		uint64_t accept_timeout;
 	} nccl;
+	struct {
+		char key_file[PATH_BYTES]; /* empty for "none" */
+	} security;
 };
 
 static inline unsigned int settings_lanes(const struct settings *settings)

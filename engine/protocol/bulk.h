@@ -43,7 +43,7 @@ void bulk_detach(struct conn *conn, uint64_t id);
 void bulk_withdraw(struct conn *conn, struct request *request, bool finished);
 
 /* Queues the chunks that were sent on a dead link after the first `received`. */
-int bulk_resend_lost(struct conn *conn, struct path *path, uint64_t received);
+int bulk_resend_lost(struct conn *conn, struct chunk_log *log, uint64_t received);
 void bulk_forget_finished(struct conn *conn, struct path *path);
 
 /* Queues a range that has to go once more, as chunks. */

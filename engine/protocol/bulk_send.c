@@ -29,10 +29,10 @@ static bool append_chunk(struct conn *conn, struct fifo *fifo, const struct chun
 
 void bulk_forget_finished(struct conn *conn, struct path *path)
 {
-	while (fifo_length(&path->chunks_sent) &&
-	       !payload_source(conn, ((struct chunk *)fifo_at(&path->chunks_sent, 0))->id)) {
-		fifo_drop(&path->chunks_sent, sizeof(struct chunk));
-		path->chunks_dropped++;
+	while (fifo_length(&path->chunks_sent.fifo) &&
+	       !payload_source(conn, ((struct chunk *)fifo_at(&path->chunks_sent.fifo, 0))->id)) {
+		fifo_drop(&path->chunks_sent.fifo, sizeof(struct chunk));
+		path->chunks_sent.dropped++;
 	}
 }
 
@@ -69,7 +69,7 @@ static uint64_t send_chunk(struct path *path, struct chunk range, const struct i
 	path->reading_from = range.id;
 	if (conn->replays) {
 		bulk_forget_finished(conn, path);
-		append_chunk(conn, &path->chunks_sent, &range);
+		append_chunk(conn, &path->chunks_sent.fifo, &range);
 	}
 	return range.length;
 }
@@ -270,21 +270,21 @@ void bulk_withdraw(struct conn *conn, struct request *request, bool finished)
 	}
 }
 
-int bulk_resend_lost(struct conn *conn, struct path *path, uint64_t received)
+int bulk_resend_lost(struct conn *conn, struct chunk_log *log, uint64_t received)
 {
-	size_t logged = fifo_length(&path->chunks_sent) / sizeof(struct chunk);
+	size_t logged = fifo_length(&log->fifo) / sizeof(struct chunk);
 
-	if (received > path->chunks_dropped + logged)
+	if (received > log->dropped + logged)
 		return conn_doom_protocol(conn, "it counted chunks that were never sent");
-	for (size_t i = max_u64(received, path->chunks_dropped) - path->chunks_dropped; i < logged;
-	     i++) {
+	for (size_t i = max_u64(received, log->dropped) - log->dropped; i < logged; i++) {
 		if (!append_chunk(conn, &conn->resend,
-				  fifo_at(&path->chunks_sent, i * sizeof(struct chunk))))
+				  fifo_at(&log->fifo, i * sizeof(struct chunk))))
 			return conn->error;
 		conn->counters.replayed_frames++;
 	}
-	fifo_free(&path->chunks_sent);
-	path->chunks_dropped += logged;
+	fifo_free(&log->fifo);
+	log->dropped += logged;
+	conn_schedule(conn);
 	return 0;
 }
 

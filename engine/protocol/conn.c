@@ -4,11 +4,13 @@
 #include "engine/protocol/bulk.h"
 #include "engine/protocol/endpoint.h"
 #include "engine/protocol/errands.h"
+#include "engine/protocol/failover.h"
 #include "engine/protocol/lifeline.h"
 #include "engine/protocol/loan.h"
 #include "engine/protocol/offer.h"
 #include "engine/protocol/one_sided.h"
 #include "engine/protocol/paths.h"
+#include "engine/protocol/probe.h"
 #include "engine/protocol/receive.h"
 #include "engine/protocol/send.h"
 #include "engine/protocol/transmit.h"
@@ -57,6 +59,7 @@ struct conn *conn_new(struct endpoint *endpoint, int peer)
 		list_init(&conn->streaming[kind]);
 	list_init(&conn->one_sided);
 	list_init(&conn->watchers);
+	list_init(&conn->unsettled);
 	list_init(&conn->task.node);
 	list_init(&conn->ticker.node);
 	return conn;
@@ -97,6 +100,8 @@ static void start_ticking(struct conn *conn)
 
 	if (conn->terms.peer_timeout)
 		period = min_u64(period, conn->terms.peer_timeout / TICKS_PER_TIMEOUT);
+	if (conn->replays)
+		period = min_u64(period, probe_period(conn));
 	lane_add_ticker(conn->lane, &conn->ticker, period);
 }
 
@@ -109,41 +114,59 @@ static void complete_watchers(struct conn *conn, int error)
 			     conn->reason);
 }
 
-static void open_with(struct conn *conn, struct link *link, const struct terms *terms)
+static void take_terms(struct conn *conn, const struct link *first, const struct terms *terms)
 {
-	char name[CONN_NAME_MAX];
-
 	conn->terms = *terms;
-	conn->driver = link->driver;
+	conn->driver = first->driver;
 	conn->replays = terms->links > 1;
-	conn->offers = link->offers;
+	conn->offers = first->offers;
 	conn->send_credit = terms->credit;
-	conn->eager_max = link->frame_max - (uint32_t)frame_header_size(FRAME_EAGER_SYNC);
+	/* A standby's frames are at least as long as any other driver's. */
+	conn->eager_max = first->frame_max - (uint32_t)frame_header_size(FRAME_EAGER_SYNC);
 	conn->primary = &conn->paths[0];
 	conn->state = CONN_OPEN;
 	start_ticking(conn);
-	if (!path_attach(conn, 0, link))
+}
+
+void conn_open(struct conn *conn, struct link *const *links, const struct terms *terms)
+{
+	bool is_wanted = conn->state == CONN_CONNECTING;
+	char name[CONN_NAME_MAX];
+
+	if (is_wanted)
+		take_terms(conn, links[0], terms);
+	for (unsigned int i = 0; i < terms->links; i++) {
+		if (links[i] && is_wanted)
+			path_attach(conn, i, FIRST_EPOCH, links[i]);
+		else if (links[i])
+			links[i]->driver->close(links[i]);
+	}
+	if (!is_wanted)
+		return;
+	conn_schedule(conn);
+	if (!conn->replays && conn->primary->state != PATH_UP)
 		return;
 
 	log_write(LOG_INFO, "connected to %s over %s", conn_name(conn, name), conn->driver->name);
 	/* The greeting tells the peer that this side took the connection up. */
 	paths_ping(conn);
+	paths_prefer_best(conn);
 	transmit_backlog(conn);
 	complete_watchers(conn, 0);
 	endpoint_conn_opened(conn);
 }
 
-void conn_attach(struct conn *conn, unsigned int index, struct link *link,
-		 const struct terms *terms)
+void conn_join(struct conn *conn, unsigned int index, uint64_t epoch, struct link *link)
 {
-	if (index == 0 && conn->state == CONN_CONNECTING)
-		open_with(conn, link, terms);
-	else if (conn->state == CONN_OPEN && conn->paths[index].state == PATH_ABSENT)
-		path_attach(conn, index, link);
-	else
+	if (conn->state != CONN_OPEN || conn->doomed) {
 		link->driver->close(link);
-	if (conn->state != CONN_DEAD)
-		conn_schedule(conn);
+		return;
+	}
+	failover_join(conn, index, epoch, link);
+	if (conn->is_halted && path_rdma(&conn->paths[index]))
+		path_rdma(&conn->paths[index])->halt(conn->paths[index].source.link);
+	paths_prefer_best(conn);
+	conn_schedule(conn);
 }
 
 PRINTF_LIKE(3, 0)
@@ -240,6 +263,7 @@ void conn_end(struct conn *conn, int error, const char *text)
 	}
 
 	paths_close(conn);
+	failover_close(conn);
 	lifeline_close(conn);
 	list_remove(&conn->task.node);
 	list_remove(&conn->ticker.node);
@@ -354,7 +378,7 @@ static int run_task(struct task *task)
 	struct conn *conn = container_of(task, struct conn, task);
 	int work = lifeline_settle(conn);
 
-	work += paths_settle(conn);
+	work += failover_settle(conn);
 	if (conn->doomed) {
 		conn_end(conn, conn->error, "");
 		return 1;
@@ -409,13 +433,20 @@ static void tick(struct ticker *ticker, uint64_t now, uint64_t elapsed)
 		return;
 	if (conn->state != CONN_CONNECTING) {
 		conn->silence += elapsed;
+		if (conn->replays || conn->probe.is_doubted)
+			probe_tick(conn, now);
 		if (paths_listen(conn, conn->silence))
 			conn->silence = 0;
 		keep_alive(conn, now);
 		offer_forget_freed(conn);
 		inquiry_tick(conn, now);
 	}
-	if (conn->silence >= tolerance(conn))
+	if (conn->silence >= tolerance(conn) && conn->replays && !paths_best(conn))
+		conn_doom(conn, -EHOSTDOWN,
+			  "has had no working link for %g s (engine.peer_timeout); the last one "
+			  "failed so: %s",
+			  clock_seconds(conn->endpoint->peer_timeout), conn->last_problem);
+	else if (conn->silence >= tolerance(conn))
 		conn_doom(conn, -EHOSTDOWN,
 			  "has been silent for %g s: it is stopped or cut off; raise "
 			  "engine.peer_timeout if such pauses are normal",

@@ -19,6 +19,24 @@ struct chunk {
 	uint64_t id, offset, length;
 };
 
+enum {
+	PATHS_MAX = LINKS_MAX + 1, /* and a standby */
+	FIRST_EPOCH = 1,
+	PROBLEM_TEXT_MAX = 256,
+};
+
+/* The chunks that a link has taken: what to send again if it fails. */
+struct chunk_log {
+	struct fifo fifo;
+	uint64_t dropped; /* from the front */
+};
+
+enum redial {
+	REDIAL_SOON,
+	REDIAL_AT_ONCE,	  /* no link is left, or none that is sure to work */
+	REDIAL_ELSEWHERE, /* it has not failed, but none answers */
+};
+
 enum path_state {
 	PATH_ABSENT, /* its link has not joined yet */
 	PATH_UP,
@@ -32,16 +50,21 @@ struct path {
 	struct conn *conn;
 	enum path_state state;
 	int error;
+	uint64_t epoch, barred_epoch; /* its link's; and one that the peer has already given up */
+	bool is_reported_down;
+	bool awaits_peer;    /* it has joined, and the peer's lane may not be able to shut it yet */
 	uint64_t next_frame; /* the number of the next numbered frame to arrive here */
 	uint64_t missed;     /* how long it has been silent while another link was not */
+	bool has_news;	     /* since the last probe */
+	uint8_t missed_alarms;
+	uint32_t errands;
 
 	struct chunk landing; /* the chunk that is arriving */
 	uint64_t landed;
 	uint64_t chunks_received;
 
-	uint64_t reading_from;	 /* the transfer whose payload the link may still be reading */
-	struct fifo chunks_sent; /* with other links: what to send again if this one fails */
-	uint64_t chunks_dropped; /* from the front of that */
+	uint64_t reading_from;	      /* the transfer whose payload the link may still be reading */
+	struct chunk_log chunks_sent; /* if the connection replays */
 
 	struct fifo loans; /* not yet returned */
 	uint64_t lent;	   /* their cost */
@@ -61,7 +84,8 @@ enum conn_state {
 
 /* What the handshake settled. */
 struct terms {
-	unsigned int links;
+	unsigned int links; /* with the standby, which is the last */
+	bool may_stand_by, has_standby;
 	uint64_t peer_timeout; /* the peer's: it must hear from us well within this */
 	uint64_t credit;       /* eager bytes that the peer will buffer */
 	char address[NET_TEXT_MAX];
@@ -83,7 +107,16 @@ struct conn_counters {
 	uint64_t rendezvous_sent, single_copy_bytes, direct_copy_bytes, replayed_frames;
 	uint64_t one_sided_started, one_sided_served, one_sided_refused;
 	uint64_t one_sided_native, rdma_read_bytes, staged_bytes;
-	uint32_t failovers;
+	uint32_t failovers, recoveries;
+};
+
+struct probing {
+	uint64_t next;
+	uint64_t frames_awaited;     /* those sent by the last probe */
+	uint32_t stalls, unanswered; /* probes in a row, and alarms */
+	bool is_alarmed, has_answer; /* since the last probe */
+	bool is_doubted;
+	uint8_t silences, answers; /* since then */
 };
 
 struct conn {
@@ -143,6 +176,13 @@ struct conn {
 	uint64_t unacknowledged_bytes; /* received since our last acknowledgement */
 	struct path *primary;
 	bool switch_owed, ack_owed;
+	void *reserved; /* the frame that is being built in `direct` */
+
+	/* Failover. */
+	struct probing probe;
+	struct list unsettled;
+	unsigned int unsettled_count;
+	char last_problem[PROBLEM_TEXT_MAX]; /* of the last link to fail */
 
 	/* Life cycle. */
 	struct task task;
@@ -157,8 +197,8 @@ struct conn {
 	struct reason *reason; /* the same, in words */
 	struct request *opened_event, *lost_event;
 	struct terms terms;
-	const struct driver *driver;
-	struct path paths[LINKS_MAX];
+	const struct driver *driver; /* of all its links but a standby */
+	struct path paths[PATHS_MAX];
 };
 
 enum close_mode {
@@ -172,9 +212,9 @@ struct conn *conn_new(struct endpoint *endpoint, int peer);
 /* It is dead, or was never used. */
 void conn_free(struct conn *conn);
 
-/* Takes the link, even to close it. Link 0 opens the connection. */
-void conn_attach(struct conn *conn, unsigned int index, struct link *link,
-		 const struct terms *terms);
+/* Both take the links, even to close them. The first needs link 0, and skips NULL ones. */
+void conn_open(struct conn *conn, struct link *const *links, const struct terms *terms);
+void conn_join(struct conn *conn, unsigned int index, uint64_t epoch, struct link *link);
 
 static inline uint64_t conn_payload_max(const struct conn *conn, enum frame_type type)
 {

@@ -1,10 +1,11 @@
 /* Takes frames from the links: drops replayed ones, and hands the rest to their part. */
 #include "engine/protocol/bulk.h"
 #include "engine/protocol/errands.h"
+#include "engine/protocol/failover.h"
 #include "engine/protocol/loan.h"
 #include "engine/protocol/offer.h"
 #include "engine/protocol/one_sided.h"
-#include "engine/protocol/paths.h"
+#include "engine/protocol/probe.h"
 #include "engine/protocol/receive.h"
 #include "engine/protocol/send.h"
 #include "engine/protocol/serve.h"
@@ -108,12 +109,25 @@ static int on_numbered(struct path *path, const struct frame *frame, const char 
 	case FRAME_INQUIRY:
 		return inquiry_on_frame(conn, frame);
 	case FRAME_LINK_DOWN:
-		return paths_on_link_down(conn, frame->argument, frame->fields[0]);
+		return failover_on_link_down(conn, frame);
 	case FRAME_CLOSE:
 		conn_on_close_frame(conn);
 		return 0;
 	default:
 		return on_one_sided(conn, frame, payload, length);
+	}
+}
+
+static ALWAYS_INLINE void take_turn(struct path *path, size_t length)
+{
+	struct conn *conn = path->conn;
+
+	conn->frames_received = ++path->next_frame;
+	conn->unacknowledged_bytes += length;
+	if (unlikely(conn->unacknowledged_bytes >= BYTES_PER_ACK)) {
+		conn->unacknowledged_bytes = 0;
+		conn->ack_owed = true;
+		conn_schedule(conn);
 	}
 }
 
@@ -124,15 +138,11 @@ static int check_turn(struct path *path, size_t length)
 
 	if (path->next_frame > conn->frames_received)
 		return conn_doom_protocol(conn, "a frame came out of turn");
-	if (path->next_frame++ < conn->frames_received)
+	if (path->next_frame < conn->frames_received) {
+		path->next_frame++;
 		return 0;
-	conn->frames_received++;
-	conn->unacknowledged_bytes += length;
-	if (conn->unacknowledged_bytes >= BYTES_PER_ACK) {
-		conn->unacknowledged_bytes = 0;
-		conn->ack_owed = true;
-		conn_schedule(conn);
 	}
+	take_turn(path, length);
 	return 1;
 }
 
@@ -146,8 +156,15 @@ static NOINLINE int deliver_any(struct path *path, const void *bytes, size_t len
 	if (!frame_decode(&frame, bytes, length))
 		return conn_doom_protocol(conn, "a frame is too short");
 	conn->greeted = true;
-	if (frame.type == FRAME_ACK)
+	if (frame.type == FRAME_ACK) {
+		conn->probe.has_answer = true;
+		path->awaits_peer = false;
 		return transmit_on_ack(conn, frame.fields[0]);
+	}
+	if (frame.type == FRAME_PING) {
+		probe_on_ping(path, frame.argument);
+		return 0;
+	}
 	if (frame.type == FRAME_SWITCH) {
 		path->next_frame = frame.fields[0];
 		/* The peer's window may be full of frames whose acknowledgement was lost. */
@@ -168,8 +185,13 @@ int link_deliver(struct link *link, const void *frame, size_t length)
 	uint32_t word = likely(length >= header) ? load32(frame) : 0;
 
 	/* With the context masked out, a label or CONTEXT_VOID too shows as another type. */
-	if (unlikely((word & ~((uint32_t)CONTEXT_MAX << 8)) != FRAME_EAGER || conn->replays))
+	if (unlikely((word & ~((uint32_t)CONTEXT_MAX << 8)) != FRAME_EAGER))
 		return deliver_any(link->path, frame, length);
+	if (unlikely(conn->replays)) {
+		if (unlikely(link->path->next_frame != conn->frames_received))
+			return deliver_any(link->path, frame, length);
+		take_turn(link->path, length);
+	}
 	return receive_on_message(
 		conn,
 		(struct incoming){ .envelope = { word >> 8, conn->peer,

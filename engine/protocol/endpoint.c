@@ -45,6 +45,7 @@ int endpoint_create(const struct endpoint_spec *spec, struct endpoint **created)
 		.keeper = spec->keeper,
 		.registry = spec->registry,
 		.peer_timeout = spec->settings->engine.peer_timeout,
+		.failover_time = spec->settings->engine.failover_time,
 		.receive_credit = spec->settings->engine.receive_credit,
 		.risks_atomics = spec->settings->verbs.atomics == AGENT_DEVICE,
 		.queue = spec->queue,

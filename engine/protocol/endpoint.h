@@ -17,7 +17,10 @@ struct keeper {
 	/* Starts connecting to a peer, unless that is in hand. A report follows if this returns 0.
 	 */
 	int (*dial)(struct keeper *keeper, int peer);
-	/* Send no more reports. May be repeated. */
+	/* For a connection with several links: one is wanted again; and it has ended. */
+	void (*redial)(struct keeper *keeper, int peer, unsigned int index, enum redial why);
+	void (*forget)(struct keeper *keeper, int peer);
+	/* Make no more connections. Links may still join those that linger. May be repeated. */
 	void (*stop)(struct keeper *keeper);
 	/* Its last connection has ended. Call endpoint_dispose() after a grace period. */
 	void (*retire)(struct keeper *keeper);
@@ -81,7 +84,7 @@ struct endpoint {
 	void *peer_memory;
 	struct keeper *keeper;
 	struct registry *registry;
-	uint64_t peer_timeout, receive_credit;
+	uint64_t peer_timeout, failover_time, receive_credit;
 	bool risks_atomics; /* they go by RDMA even where frames would survive a failover */
 	uint64_t queue;
 	void *user_data;
@@ -124,8 +127,10 @@ struct report {
 	struct work work;
 	struct endpoint *endpoint;
 	struct conn *spare;	       /* in case the endpoint has none for this peer yet */
-	struct link *links[LINKS_MAX]; /* by index; none if connecting failed */
-	int lifeline;		       /* a socket, or -1 */
+	struct link *links[PATHS_MAX]; /* by index; none if connecting failed */
+	bool is_join;		       /* it has only one link, with this epoch */
+	uint64_t epoch;
+	int lifeline; /* a socket, or -1 */
 	struct terms terms;
 	struct request *event; /* optional: completed once the link is attached */
 	int error;

@@ -15,6 +15,7 @@ uint64_t errand_start(struct path *path, struct request *request, struct errand 
 	taken = link->driver->rdma->start(link, errand);
 	if (taken) {
 		request->errands++;
+		path->errands++;
 		source_sent(path->conn->lane, &path->source);
 	}
 	return taken;
@@ -29,7 +30,7 @@ void errands_recall_slowly(struct conn *conn, struct request *request)
 	for (unsigned int i = 0; i < conn->terms.links; i++) {
 		struct link *link = conn->paths[i].source.link;
 
-		if (link)
+		if (link && link->driver->rdma)
 			link->driver->rdma->recall(link, owner);
 	}
 	conn->stray_errands += request->is_native && !conn->is_halted ? request->errands : 0;
@@ -82,6 +83,7 @@ void link_errand_done(struct link *link, const struct errand_label *label, uint6
 	struct conn *conn = link->path->conn;
 	struct request *request = owner_of(conn, label);
 
+	link->path->errands--;
 	if (request)
 		request->errands--;
 	if (label->cookie != COOKIE_NATIVE)

@@ -23,7 +23,7 @@ enum frame_type {
 	FRAME_CREDIT,	     /*             bytes */
 	FRAME_PULL,	     /*             id, offset, length, ticket, address */
 	FRAME_OFFER_REFUSED, /* link_offers id, offset, length */
-	FRAME_LINK_DOWN,     /* link        chunks that arrived whole on it */
+	FRAME_LINK_DOWN,     /* link        chunks that arrived whole on it, its epoch */
 	FRAME_CLOSE,
 
 	/* Not numbered: they concern the link that they travel on. */
@@ -57,6 +57,8 @@ enum frame_type {
 			*/
 
 	FRAME_LANDED, /*             id, bytes that no longer count against STAGING_WINDOW */
+
+	FRAME_PING, /* is_alarm    not numbered: asks for an ACK, on every link if it is an alarm */
 
 	FRAME_TYPES,
 	FRAME_OPTIONAL = 128,
@@ -140,7 +142,7 @@ static ALWAYS_INLINE unsigned int frame_fields(uint32_t type)
 		[FRAME_EAGER] = 1,	  [FRAME_ANNOUNCE] = 3, [FRAME_EAGER_SYNC] = 2,
 		[FRAME_ACCEPT] = 2,	  [FRAME_FINISH] = 1,	[FRAME_CANCEL] = 1,
 		[FRAME_CREDIT] = 1,	  [FRAME_PULL] = 5,	[FRAME_OFFER_REFUSED] = 3,
-		[FRAME_LINK_DOWN] = 1,	  [FRAME_ACK] = 1,	[FRAME_SWITCH] = 1,
+		[FRAME_LINK_DOWN] = 2,	  [FRAME_ACK] = 1,	[FRAME_SWITCH] = 1,
 		[FRAME_CHUNK] = 2,	  [FRAME_PIECE] = 2,	[FRAME_COPY] = 4,
 		[FRAME_OFFER_CREDIT] = 1, [FRAME_PUT] = 3,	[FRAME_PUT_WHOLE] = 3,
 		[FRAME_PUT_NOTIFY] = 4,	  [FRAME_GET] = 3,	[FRAME_PAGES] = 1,

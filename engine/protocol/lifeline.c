@@ -1,17 +1,12 @@
 #include "engine/protocol/lifeline.h"
 
 #include "engine/base/fd.h"
-#include "engine/progress/berth.h"
-#include "engine/protocol/paths.h"
+#include "engine/protocol/probe.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
-
-enum {
-	LAST_POLLS = 1024 /* empties any receive queue, and still ends while other peers send */
-};
 
 struct lifeline {
 	struct source source;
@@ -27,7 +22,7 @@ static int poll_socket(struct link *link)
 
 	if (got < 0 && (errno == EAGAIN || errno == EINTR))
 		return 0;
-	return got ? -EIO : -ECONNRESET;
+	return -ECONNRESET;
 }
 
 static int arm_socket(struct link *link)
@@ -65,32 +60,12 @@ void lifeline_attach(struct conn *conn, int socket)
 		source_cool(conn->lane, &lifeline->source);
 }
 
-/* What the peer sent before it went may still be in a completion queue. */
-static void hear_last_words(struct conn *conn)
-{
-	for (unsigned int i = 0; i < conn->terms.links; i++) {
-		struct path *path = &conn->paths[i];
-		struct hub *hub = path->state == PATH_UP ? path->source.link->hub : NULL;
-
-		for (int polls = 0; hub && polls < LAST_POLLS; polls++) {
-			if (!source_poll(conn->lane, &hub->berth->source))
-				break;
-		}
-	}
-}
-
 int lifeline_settle(struct conn *conn)
 {
 	if (!conn->lifeline || !conn->lifeline->error)
 		return 0;
-	/* Only an orderly end is surely the peer's own. Any other may be the network's doing. */
-	if (conn->lifeline->error == -ECONNRESET) {
-		hear_last_words(conn);
-		paths_lose_peer(conn);
-	} else {
-		paths_ping(conn);
-	}
 	lifeline_close(conn);
+	probe_doubt_peer(conn);
 	return 1;
 }
 

@@ -1,6 +1,7 @@
 /*
- * The handshake's socket, kept by a connection whose links cannot tell that the peer has gone. It
- * carries nothing: the peer's kernel closes it however that process ends.
+ * The handshake's socket, kept by a connection whose links cannot tell that the peer has gone,
+ * unless it serves as the standby. It carries nothing: the peer's kernel closes it however that
+ * process ends.
  */
 #ifndef ENGINE_PROTOCOL_LIFELINE_H
 #define ENGINE_PROTOCOL_LIFELINE_H

@@ -142,6 +142,8 @@ bool loan_range(struct conn *conn, struct request *request, struct chunk range, 
 	for (unsigned int turn = 0; turn < conn->terms.links; turn++) {
 		struct path *path = paths_stripe(conn, turn, whole);
 
+		if (path && !path_rdma(path))
+			return false;
 		if (path && path->lent < LOAN_WINDOW)
 			return lend_on(path, request, range, lent);
 	}

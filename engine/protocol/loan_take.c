@@ -197,8 +197,8 @@ int borrow_on_loan(struct conn *conn, const struct frame *frame, const char *lis
 	size_t count = length / PAGE_BYTES;
 	struct borrowing *borrowing;
 
-	if (!conn->driver->rdma || frame->argument >= conn->terms.links || !count ||
-	    count > LINK_SPANS_MAX || path->borrowed.cost >= LOAN_WINDOW)
+	if (!conn->driver->rdma || frame->argument >= conn->terms.links - conn->terms.has_standby ||
+	    !count || count > LINK_SPANS_MAX || path->borrowed.cost >= LOAN_WINDOW)
 		return conn_doom_protocol(conn, "it made a loan that it may not");
 	borrowing = fifo_extend(&path->borrowed.queue,
 				sizeof(*borrowing) + count * sizeof(*borrowing->spans));

@@ -29,11 +29,14 @@ static bool is_in_reach(const struct access *access)
 	return true;
 }
 
-static bool has_key_for(const struct request *request, const struct link *link)
+static bool can_carry(const struct path *path, const struct request *request)
 {
+	const struct link *link = path->source.link;
 	const struct device_keys *keys = &request->access->posted.key.devices;
 	unsigned int usable = keys->devices;
 
+	if (path->state != PATH_UP || path->awaits_peer || !link->driver->rdma)
+		return false;
 	if (operation_is_atomic(request->operation))
 		usable &= link->does_atomics ? keys->atomic_devices : 0;
 	if (request_is_on_gpu(request) && !link->driver->rdma->reaches(link, staging_pin(request)))
@@ -43,12 +46,12 @@ static bool has_key_for(const struct request *request, const struct link *link)
 
 static struct path *first_usable(const struct conn *conn, const struct request *request)
 {
-	if (conn->primary->state == PATH_UP && has_key_for(request, conn->primary->source.link))
+	if (can_carry(conn->primary, request))
 		return conn->primary;
 	for (unsigned int i = 0; i < conn->terms.links; i++) {
 		const struct path *path = &conn->paths[i];
 
-		if (path->state == PATH_UP && has_key_for(request, path->source.link))
+		if (can_carry(path, request))
 			return (struct path *)path;
 	}
 	return NULL;
@@ -114,7 +117,7 @@ static uint64_t start_striped(struct conn *conn, struct path *first, struct requ
 		struct path *path = paths_stripe(conn, turn, whole);
 		uint64_t taken;
 
-		if (!path || !has_key_for(request, path->source.link))
+		if (!path || !can_carry(path, request))
 			continue;
 		has_tried = true;
 		taken = start_on(path, request, errand);

@@ -6,7 +6,6 @@
 #include "engine/protocol/transmit.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 /* Until a SWITCH says where it stands, no numbered frame on a further link can be in turn. */
 #define UNNUMBERED UINT64_MAX
@@ -17,7 +16,7 @@ enum {
 	FAR_TRANSFER_BYTES_MIN = 1 << 20,
 };
 
-static void path_break(struct path *path, int error)
+void path_break(struct path *path, int error)
 {
 	struct conn *conn = path->conn;
 
@@ -45,16 +44,23 @@ void link_failed(struct link *link, int error)
 		path_break(link->path, error);
 }
 
-bool path_attach(struct conn *conn, unsigned int index, struct link *link)
+/* Loans stay: the peer returns each, whichever link it was made on. */
+bool path_attach(struct conn *conn, unsigned int index, uint64_t epoch, struct link *link)
 {
 	struct path *path = &conn->paths[index];
 	int rc;
 
+	fifo_free(&path->chunks_sent.fifo);
 	*path = (struct path){ .source = { .link = link, .failed = on_source_failed },
 			       .conn = conn,
 			       .state = PATH_UP,
-			       .next_frame = index ? UNNUMBERED : 0 };
+			       .epoch = epoch,
+			       .next_frame = index || epoch > FIRST_EPOCH ? UNNUMBERED : 0,
+			       .loans = path->loans,
+			       .lent = path->lent,
+			       .borrowed = path->borrowed };
 	link->path = path;
+	link->has_siblings = conn->replays;
 	if (link->driver->attach)
 		link->driver->attach(link);
 	rc = source_add(conn->lane, &path->source);
@@ -63,36 +69,40 @@ bool path_attach(struct conn *conn, unsigned int index, struct link *link)
 	return rc == 0;
 }
 
-static void close_link(struct conn *conn, struct path *path)
+void path_close(struct path *path)
 {
 	struct link *link = path->source.link;
 
-	source_remove(conn->lane, &path->source);
-	if (link)
-		link->driver->close(link);
+	if (!link)
+		return;
+	source_remove(path->conn->lane, &path->source);
+	path->state = PATH_DOWN;
+	link->driver->close(link);
 	path->source.link = NULL;
 	path->reading_from = 0;
-	path->state = PATH_DOWN;
 }
 
-/* The first that works, and is near if any such is. */
-static struct path *best_up(struct conn *conn)
+static unsigned int drawbacks_of(const struct path *path)
+{
+	return 2 * path_is_standby(path) + path->source.link->is_far;
+}
+
+struct path *paths_best(struct conn *conn)
 {
 	struct path *best = NULL;
 
 	for (unsigned int i = 0; i < conn->terms.links; i++) {
 		struct path *path = &conn->paths[i];
 
-		if (path->state == PATH_UP &&
-		    (!best || (best->source.link->is_far && !path->source.link->is_far)))
+		if (path->state == PATH_UP && (!best || drawbacks_of(path) < drawbacks_of(best)))
 			best = path;
 	}
 	return best;
 }
 
-void paths_prefer_near(struct conn *conn)
+void paths_prefer_best(struct conn *conn)
 {
-	struct path *best = conn->state == CONN_OPEN ? best_up(conn) : NULL;
+	struct path *best = conn->state == CONN_OPEN ? paths_best(conn) : NULL;
 
 	if (best && best != conn->primary)
 		transmit_switch(conn, best);
@@ -102,7 +112,7 @@ struct path *paths_stripe(struct conn *conn, unsigned int turn, uint64_t transfe
 {
 	struct path *path = &conn->paths[(conn->next_stripe + turn) % conn->terms.links];
 
-	if (path->state != PATH_UP)
+	if (path->state != PATH_UP || (path_is_standby(path) && path != conn->primary))
 		return NULL;
 	if (path->source.link->is_far && transfer_length < FAR_TRANSFER_BYTES_MIN &&
 	    conn->primary->state == PATH_UP && !conn->primary->source.link->is_far)
@@ -112,7 +122,7 @@ struct path *paths_stripe(struct conn *conn, unsigned int turn, uint64_t transfe
 
 uint64_t paths_stripe_length(const struct conn *conn, uint64_t transfer_length)
 {
-	uint64_t share = (transfer_length - 1) / conn->terms.links + 1;
+	uint64_t share = (transfer_length - 1) / (conn->terms.links - conn->terms.has_standby) + 1;
 
 	return min_u64(round_up(share, STRIPE_BYTES_MIN), LOAN_BYTES_MAX);
 }
@@ -124,8 +134,12 @@ static bool has_problem(const struct path *path)
 	return link && link->problem && *link->problem;
 }
 
-static const char *problem_of(const struct path *path)
+const char *path_problem(const struct path *path)
 {
+	if (!has_problem(path) && path->error == -ETIMEDOUT)
+		return "it fell silent";
+	if (!has_problem(path) && (path->is_reported_down || path->error == -ESTALE))
+		return "the peer found it broken";
 	return has_problem(path) ? path->source.link->problem : error_name(path->error);
 }
 
@@ -136,77 +150,19 @@ void paths_lose_peer(struct conn *conn)
 
 	for (unsigned int i = 0; i < conn->terms.links; i++) {
 		if (has_problem(&conn->paths[i]))
-			problem = problem_of(&conn->paths[i]);
+			problem = path_problem(&conn->paths[i]);
 	}
 	conn_doom(conn, -ECONNRESET,
 		  "died or dropped the connection without closing it; see that process's log%s%s",
 		  *problem ? ". On this side, " : "", problem);
 }
 
-static void lose_connection(struct conn *conn, const struct path *path)
+void paths_redial(struct conn *conn, unsigned int index, enum redial why)
 {
-	if (path->error == -EPROTO)
-		conn_doom_protocol(conn, "its link carried a malformed record");
-	else if (path->error == -ECONNRESET)
-		paths_lose_peer(conn);
-	else
-		conn_doom(conn, path->error == -ENOMEM ? -ENOMEM : -ECONNRESET,
-			  "was lost when its %s link failed: %s", conn->driver->name,
-			  problem_of(path));
-}
+	struct keeper *keeper = conn->endpoint->keeper;
 
-static void fail_over(struct conn *conn, unsigned int index)
-{
-	struct path *path = &conn->paths[index], *survivor = best_up(conn);
-	char name[CONN_NAME_MAX], problem[LOG_LINE_MAX / 2];
-
-	if (!survivor || path->error == -EPROTO) {
-		lose_connection(conn, path);
-		return;
-	}
-	snprintf(problem, sizeof(problem), "%s", problem_of(path));
-	/* Closed first, so the count that we report is final. */
-	close_link(conn, path);
-	if (path == conn->primary)
-		transmit_switch(conn, survivor);
-	transmit_control(conn,
-			 &(struct frame){ FRAME_LINK_DOWN, index, { path->chunks_received } });
-
-	borrow_give_up(path);
-	if (conn->state != CONN_OPEN || conn->close_sent)
-		return;
-	conn->counters.failovers++;
-	log_write(LOG_WARN, "link %u to %s failed (%s); carrying on over %u of %u", index,
-		  conn_name(conn, name), problem, paths_up(conn), conn->terms.links);
-}
-
-int paths_settle(struct conn *conn)
-{
-	int work = 0;
-
-	for (unsigned int i = 0; i < conn->terms.links && !conn->doomed; i++) {
-		if (conn->paths[i].state == PATH_BROKEN) {
-			fail_over(conn, i);
-			work++;
-		}
-	}
-	return work;
-}
-
-int paths_on_link_down(struct conn *conn, uint32_t index, uint64_t chunks_received)
-{
-	struct path *path;
-
-	if (index >= conn->terms.links)
-		return conn_doom_protocol(conn, "it named a link that does not exist");
-	path = &conn->paths[index];
-	/* Only marked: the lane may be about to poll that link, and the task will close it. */
-	if (path->state == PATH_UP || path->state == PATH_ABSENT) {
-		path->state = PATH_BROKEN;
-		path->error = -ECONNRESET;
-	}
-	conn_schedule(conn);
-	return bulk_resend_lost(conn, path, chunks_received);
+	if (conn->state == CONN_OPEN && !conn->doomed)
+		keeper->redial(keeper, conn->peer, index, why);
 }
 
 void paths_ping(struct conn *conn)
@@ -245,7 +201,7 @@ void paths_trim(struct conn *conn)
 		struct path *path = &conn->paths[i];
 
 		bulk_forget_finished(conn, path);
-		fifo_trim(&path->chunks_sent);
+		fifo_trim(&path->chunks_sent.fifo);
 		fifo_trim(&path->loans);
 		fifo_trim(&path->borrowed.queue);
 		if (path->state == PATH_UP && path->source.link->driver->trim)
@@ -265,8 +221,8 @@ unsigned int paths_up(const struct conn *conn)
 void paths_close(struct conn *conn)
 {
 	for (unsigned int i = 0; i < conn->terms.links; i++) {
-		close_link(conn, &conn->paths[i]);
-		fifo_free(&conn->paths[i].chunks_sent);
+		path_close(&conn->paths[i]);
+		fifo_free(&conn->paths[i].chunks_sent.fifo);
 		loans_forget(&conn->paths[i]);
 		fifo_free(&conn->paths[i].borrowed.queue);
 	}

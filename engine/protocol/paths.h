@@ -1,19 +1,40 @@
-/* A connection's links: joining, listening for signs of life, and failing over. */
+/* A connection's links: which of them carries what, and listening for signs of life. */
 #ifndef ENGINE_PROTOCOL_PATHS_H
 #define ENGINE_PROTOCOL_PATHS_H
 
 #include "engine/protocol/conn.h"
 
 /* Takes the link. Returns false if it could not be watched, which counts as its failure. */
-bool path_attach(struct conn *conn, unsigned int index, struct link *link);
+bool path_attach(struct conn *conn, unsigned int index, uint64_t epoch, struct link *link);
+/* The connection's task acts on it. */
+void path_break(struct path *path, int error);
+/* Why it broke, in words. */
+const char *path_problem(const struct path *path);
+void path_close(struct path *path);
 
-/* Acts on the links that have failed, and dooms a connection that has none left. */
-int paths_settle(struct conn *conn);
-int paths_on_link_down(struct conn *conn, uint32_t index, uint64_t chunks_received);
+/* A standby carries only keepalives while any other link works. */
+static inline bool path_is_standby(const struct path *path)
+{
+	const struct conn *conn = path->conn;
+
+	return conn->terms.has_standby && path == &conn->paths[conn->terms.links - 1];
+}
+
+/* NULL unless it has a link, and that does RDMA. */
+static inline const struct rdma_ops *path_rdma(const struct path *path)
+{
+	return path->source.link ? path->source.link->driver->rdma : NULL;
+}
+
 /* Dooms the connection, since the peer has gone without a word. */
 void paths_lose_peer(struct conn *conn);
-/* Moves the frames to a link on the lane's own NUMA node, if they are not on one. */
-void paths_prefer_near(struct conn *conn);
+/* The first that works, of those on the lane's own NUMA node if any is; else the standby, or NULL.
+ */
+struct path *paths_best(struct conn *conn);
+/* Moves the frames to that one. */
+void paths_prefer_best(struct conn *conn);
+/* Has a link dialled again, if this is the side that dials. */
+void paths_redial(struct conn *conn, unsigned int index, enum redial why);
 
 /*
  * Links take turns at a transfer's stripes, and a full one loses its turn, so each carries what it

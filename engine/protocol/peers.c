@@ -4,7 +4,6 @@
 #include "engine/progress/event_queue.h"
 #include "engine/protocol/endpoint.h"
 #include "engine/protocol/lifeline.h"
-#include "engine/protocol/paths.h"
 #include "engine/protocol/receive.h"
 
 #include <errno.h>
@@ -28,7 +27,7 @@ static void connect_to_self(struct endpoint *endpoint, struct conn *conn)
 	struct link *link = self_link_open();
 
 	if (link)
-		conn_attach(conn, 0, link, &terms);
+		conn_open(conn, &link, &terms);
 	else
 		conn_doom_memory(conn);
 }
@@ -155,6 +154,23 @@ void endpoint_conn_lost(struct conn *conn)
 	raise_event(conn, EVENT_DISCONNECT, &conn->lost_event);
 }
 
+/* `conn` may be NULL. */
+static void hand_over_links(struct conn *conn, const struct report *report)
+{
+	if (conn && !report->is_join && report->links[0]) {
+		conn_open(conn, report->links, &report->terms);
+		return;
+	}
+	for (unsigned int i = 0; i < PATHS_MAX; i++) {
+		struct link *link = report->links[i];
+
+		if (conn && link)
+			conn_join(conn, i, report->epoch, link);
+		else if (link)
+			link->driver->close(link);
+	}
+}
+
 static void apply_report(struct lane *lane, struct work *work)
 {
 	struct report *report = container_of(work, struct report, work);
@@ -171,16 +187,7 @@ static void apply_report(struct lane *lane, struct work *work)
 		request_publish(report->event, lane);
 		request_complete(lane, report->event, 0);
 	}
-	for (unsigned int i = 0; i < LINKS_MAX; i++) {
-		struct link *link = report->links[i];
-
-		if (conn && link)
-			conn_attach(conn, i, link, &report->terms);
-		else if (link)
-			link->driver->close(link);
-	}
-	if (conn && report->links[0])
-		paths_prefer_near(conn);
+	hand_over_links(conn, report);
 	if (conn && report->lifeline >= 0) {
 		lifeline_attach(conn, report->lifeline);
 		report->lifeline = -1;

@@ -96,6 +96,14 @@ static int describe(struct endpoint *endpoint, struct question *question)
 	snapshot->error = conn->state == CONN_CONNECTING ? -EINPROGRESS : conn->error;
 	snapshot->links = conn->error ? 0 : paths_up(conn);
 	link = conn->primary ? conn->primary->source.link : NULL;
+	if (link)
+		snapshot->driver = link->driver->name;
+	if (snapshot->links && conn->terms.has_standby) {
+		const struct path *standby = &conn->paths[conn->terms.links - 1];
+
+		snapshot->standby_links = standby->state == PATH_UP && standby != conn->primary;
+		snapshot->links -= snapshot->standby_links;
+	}
 	if (link && link->port)
 		snprintf(snapshot->port, sizeof(snapshot->port), "%s", link->port);
 	if (link && link->driver->gauge)

@@ -20,7 +20,7 @@ struct peer_snapshot {
 	char port[PORT_NAME_MAX];
 	char address[NET_TEXT_MAX], local_address[NET_TEXT_MAX];
 	int error;
-	unsigned int lane, links;
+	unsigned int lane, links, standby_links;
 	struct conn_counters counters;
 	struct link_gauges gauges;
 };

@@ -38,6 +38,9 @@ static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint32_t context, uint
 		return false;
 	copy_bytes(frame_encode(room, &(struct frame){ FRAME_EAGER, context, { tag } }), payload,
 		   length);
+	if (unlikely(conn->replays) &&
+	    (transmit_window_is_full(conn) || !transmit_keep(conn, room, size)))
+		return false;
 	path_commit(path, size);
 	send_spend_credit(conn, length);
 	send_count(conn, length);

@@ -3,9 +3,6 @@
 #include <errno.h>
 
 enum {
-	LENGTH_BYTES = 4, /* before each frame in the backlog */
-	/* Frames that can wait do so past this many unacknowledged bytes. */
-	REPLAY_WINDOW = 4 << 20,
 	/* Far more than TRANSFERS_MAX honest answers need. */
 	BACKLOG_MAX = 64 << 20,
 	LIKELY_FRAME_BYTES = 64,
@@ -40,7 +37,7 @@ static bool is_caught_up(const struct conn *conn)
 
 static void *log_frame(struct conn *conn, size_t length)
 {
-	char *record = fifo_extend(&conn->backlog, LENGTH_BYTES + length);
+	char *record = fifo_extend(&conn->backlog, BACKLOG_LENGTH_BYTES + length);
 
 	if (!record) {
 		conn_doom_memory(conn);
@@ -49,49 +46,46 @@ static void *log_frame(struct conn *conn, size_t length)
 	store32(record, (uint32_t)length);
 	conn->frames_logged++;
 	conn->direct = NULL;
-	return record + LENGTH_BYTES;
-}
-
-static bool may_log(const struct conn *conn)
-{
-	return conn->replays && !conn->doomed && is_caught_up(conn) &&
-	       fifo_length(&conn->backlog) < REPLAY_WINDOW;
+	return record + BACKLOG_LENGTH_BYTES;
 }
 
 void *transmit_reserve(struct conn *conn, size_t length)
 {
-	if (conn->direct)
-		return path_reserve(conn->direct, length);
-	return may_log(conn) ? log_frame(conn, length) : NULL;
+	if (!conn->direct || transmit_window_is_full(conn))
+		return NULL;
+	return conn->reserved = path_reserve(conn->direct, length);
 }
 
 bool transmit_has_room(struct conn *conn)
 {
-	return conn->direct ? path_reserve(conn->direct, LIKELY_FRAME_BYTES) != NULL
-			    : may_log(conn);
+	return transmit_reserve(conn, LIKELY_FRAME_BYTES) != NULL;
 }
 
+/* The connection may have been doomed since the frame was reserved. */
 void transmit_commit(struct conn *conn, size_t length)
 {
-	if (conn->direct)
+	if (conn->direct && (!conn->replays || transmit_keep(conn, conn->reserved, length)))
 		path_commit(conn->direct, length);
-	else
-		transmit_backlog(conn);
 }
 
 void transmit_control(struct conn *conn, const struct frame *frame)
 {
+	size_t length = frame_header_size(frame->type);
 	void *room;
 
 	if (conn->close_sent || conn->doomed || conn->state == CONN_DEAD)
 		return;
-	if (conn->direct && path_send(conn->direct, frame))
+	room = transmit_reserve(conn, length);
+	if (room) {
+		frame_encode(room, frame);
+		transmit_commit(conn, length);
 		return;
+	}
 	if (fifo_length(&conn->backlog) >= BACKLOG_MAX) {
 		conn_doom_protocol(conn, "it keeps sending, and reads no answers");
 		return;
 	}
-	room = log_frame(conn, frame_header_size(frame->type));
+	room = log_frame(conn, length);
 	if (room) {
 		frame_encode(room, frame);
 		transmit_backlog(conn);
@@ -106,7 +100,7 @@ static void drop_delivered(struct conn *conn)
 				     : conn->frames_written;
 
 	for (; conn->frames_dropped < delivered; conn->frames_dropped++) {
-		size_t size = LENGTH_BYTES + load32(fifo_at(&conn->backlog, 0));
+		size_t size = BACKLOG_LENGTH_BYTES + load32(fifo_at(&conn->backlog, 0));
 
 		fifo_drop(&conn->backlog, size);
 		conn->backlog_written -= size;
@@ -121,9 +115,9 @@ static bool write_next(struct conn *conn)
 
 	if (!room)
 		return false;
-	memcpy(room, record + LENGTH_BYTES, length);
+	memcpy(room, record + BACKLOG_LENGTH_BYTES, length);
 	path_commit(conn->primary, length);
-	conn->backlog_written += LENGTH_BYTES + length;
+	conn->backlog_written += BACKLOG_LENGTH_BYTES + length;
 	conn->frames_written++;
 	return true;
 }
@@ -147,7 +141,7 @@ int transmit_backlog(struct conn *conn)
 
 	if (!is_caught_up(conn) || conn->ack_owed)
 		conn_schedule(conn);
-	else if (!conn->replays && conn->state == CONN_OPEN)
+	if (is_caught_up(conn) && conn->state == CONN_OPEN)
 		conn->direct = primary;
 	return work;
 }
@@ -175,6 +169,7 @@ void transmit_switch(struct conn *conn, struct path *primary)
 {
 	conn->counters.replayed_frames += conn->frames_written - conn->frames_dropped;
 	conn->primary = primary;
+	conn->direct = NULL;
 	conn->frames_written = conn->frames_dropped;
 	conn->backlog_written = 0;
 	conn->switch_owed = true;

@@ -1,12 +1,39 @@
 /*
- * Writes a connection's numbered frames. With one link that has room, a frame is built in place.
- * Otherwise it goes through the backlog, which on a connection with several links also keeps it
- * until the peer has acknowledged it.
+ * Writes a connection's numbered frames. While the link has room, a frame is built in place.
+ * Otherwise it goes through the backlog. On a connection with several links, that also keeps every
+ * frame until the peer has acknowledged it.
  */
 #ifndef ENGINE_PROTOCOL_TRANSMIT_H
 #define ENGINE_PROTOCOL_TRANSMIT_H
 
 #include "engine/protocol/conn.h"
+
+enum {
+	BACKLOG_LENGTH_BYTES = 4, /* before each frame */
+	/* Frames that can wait do so past this many unacknowledged bytes. */
+	REPLAY_WINDOW = 4 << 20,
+};
+
+static ALWAYS_INLINE bool transmit_window_is_full(const struct conn *conn)
+{
+	return fifo_length(&conn->backlog) >= REPLAY_WINDOW;
+}
+
+/* Copies a frame that is about to be committed to `direct`. Returns false after dooming. */
+static ALWAYS_INLINE bool transmit_keep(struct conn *conn, const void *frame, size_t length)
+{
+	char *record = fifo_extend(&conn->backlog, BACKLOG_LENGTH_BYTES + length);
+
+	if (unlikely(!record)) {
+		conn_doom_memory(conn);
+		return false;
+	}
+	store32(record, (uint32_t)length);
+	copy_bytes(record + BACKLOG_LENGTH_BYTES, frame, length);
+	conn->backlog_written += BACKLOG_LENGTH_BYTES + length;
+	conn->frames_written = ++conn->frames_logged;
+	return true;
+}
 
 /* Returns NULL while the link is full, and sees to it that the lane will learn of room. */
 void *path_reserve(struct path *path, size_t length);

@@ -14,7 +14,6 @@
 
 #define SHORTEST_PAUSE (2 * MILLISECOND)
 #define LONGEST_PAUSE (250 * MILLISECOND)
-#define SHORTEST_TEST_PAUSE (50 * MICROSECOND)
 
 /* A listener that is besieged by strangers may drop an honest caller. */
 enum {
@@ -41,7 +40,7 @@ struct dial {
 	struct lookup *lookup;
 	unsigned int next_target, hangups;
 	uint64_t round_deadline, pause, retry_until;
-	uint64_t testing_since;
+	uint64_t besieged_deadline;
 	uint64_t crossed_deadline; /* how long the peer's own handshake may take */
 	int error;		   /* the round's most telling one so far */
 	char problem[LOG_LINE_MAX / 2];
@@ -83,6 +82,8 @@ static void give_up(struct dial *dial)
 		dial->error = -ECONNREFUSED;
 		snprintf(dial->problem, sizeof(dial->problem), "it has closed that communicator");
 	}
+	if (dial->error == -EKEYREJECTED)
+		dial->error = -EACCES;
 	if (endpoint_has_ranks(dial->party->endpoint))
 		snprintf(rank, sizeof(rank), "rank %d at ", dial->peer);
 	failure_set("cannot connect to %s%s: %s", rank, address_name(&dial->address, name),
@@ -108,7 +109,8 @@ static bool should_retry(struct dial *dial, uint64_t now)
 			dial->crossed_deadline = dial->round_deadline;
 		return now < max_u64(dial->crossed_deadline, dial->retry_until);
 	}
-	if (dial->error == -ECONNRESET && dial->hangups++ < HANGUPS_FORGIVEN)
+	if (dial->error == -ECONNRESET &&
+	    (dial->hangups++ < HANGUPS_FORGIVEN || now < dial->besieged_deadline))
 		return true;
 	return may_pass(dial->error) && now < dial->retry_until;
 }
@@ -146,20 +148,13 @@ static int explain_silence(const struct dial *dial)
 		clock_seconds(dial->job.setup->settings->engine.peer_timeout));
 }
 
-static const union net_address *source_of(const struct dial *dial)
-{
-	const union net_address *source = &dial->party->steering.source;
-
-	return source->any.sa_family ? source : NULL;
-}
-
 static int explain_connect(const struct dial *dial, int error)
 {
 	char host[NET_TEXT_MAX];
 
-	if (error == -EADDRNOTAVAIL && source_of(dial))
+	if (error == -EADDRNOTAVAIL && steering_source(&dial->party->steering))
 		return fail(error, "the source %s is not an address of this host that can reach it",
-			    net_format_host(source_of(dial), host));
+			    net_format_host(steering_source(&dial->party->steering), host));
 	if (error == -ETIMEDOUT)
 		return explain_silence(dial);
 	if (error == -ECONNREFUSED)
@@ -180,7 +175,8 @@ static void try_next_target(struct dial *dial)
 		uint64_t left = dial->round_deadline > now ? dial->round_deadline - now : 0;
 		uint64_t share = left / (lookup->count - dial->next_target);
 		int fd = route_connect(dial->job.setup->settings, &dial->party->steering,
-				       source_of(dial), &lookup->found[dial->next_target++]);
+				       steering_source(&dial->party->steering),
+				       &lookup->found[dial->next_target++]);
 		int rc = fd < 0 ? explain_connect(dial, fd) : job_watch(&dial->job, fd, EPOLLOUT);
 
 		suitor_init(&dial->suitor, dial->party, fd);
@@ -245,6 +241,11 @@ static void start_round(struct dial *dial)
 	}
 }
 
+static const union net_address *target_of(const struct dial *dial)
+{
+	return &dial->lookup->found[dial->next_target - 1];
+}
+
 static int greet(struct dial *dial)
 {
 	int rc = route_outcome(dial->suitor.fd);
@@ -256,41 +257,37 @@ static int greet(struct dial *dial)
 	dial->stage = DIAL_GREETING;
 	dial->contact->greeting = true;
 	job_set_deadline(&dial->job, dial->round_deadline);
-	rc = suitor_greet(&dial->suitor, &dial->address, dial->peer);
+	rc = suitor_greet(&dial->suitor, &dial->address, target_of(dial), dial->peer);
 	return rc < 0 ? rc : job_watch(&dial->job, dial->suitor.fd, EPOLLIN);
 }
 
 static int establish(struct dial *dial)
 {
-	const union net_address *target = &dial->lookup->found[dial->next_target - 1];
 	struct suitor *suitor = &dial->suitor;
+	struct token id = letter_token(&suitor->welcome, FIELD_SESSION);
+	struct session *session;
 	int rc;
 
 	job_unwatch(&dial->job);
-	terms_set_addresses(&suitor->terms, suitor->fd, target);
+	terms_set_addresses(&suitor->terms, suitor->fd, target_of(dial));
 	rc = suitor_take_links(suitor, dial->report);
 	if (rc < 0)
 		return rc;
 	dial->report->terms = suitor->terms;
 	dial->contact->incarnation = letter_token(&suitor->welcome, FIELD_INCARNATION);
+	session = session_open(dial->party, dial->peer, dial->report, &id, &suitor->secret, NULL);
+	if (session)
+		join_begin(session, &suitor->rails, &suitor->terms);
 	settle(dial);
-	if (suitor->driver->adopt && suitor->terms.links > 1)
-		join_dial_all(dial->party, dial->peer, target, &suitor->welcome,
-			      suitor->terms.links);
 	return 1;
 }
 
 /* `rc` is what the suitor returned. */
 static void go_on(struct dial *dial, int rc)
 {
-	uint64_t now = clock_now();
-
 	if (rc == SUITOR_TESTS) {
-		if (dial->stage != DIAL_TESTING)
-			dial->testing_since = now;
 		dial->stage = DIAL_TESTING;
-		job_set_deadline(&dial->job,
-				 now + SHORTEST_TEST_PAUSE + (now - dial->testing_since) / 4);
+		job_set_deadline(&dial->job, suitor_next_test(&dial->suitor));
 		return;
 	}
 	if (dial->stage == DIAL_TESTING) {
@@ -302,6 +299,11 @@ static void go_on(struct dial *dial, int rc)
 	if (rc > 0) {
 		destroy(&dial->job);
 	} else if (rc < 0) {
+		/* Thousands of ranks may start at once, and each is a stranger until its proof is
+		 * read. */
+		if (dial->suitor.is_challenged && !dial->suitor.welcomed &&
+		    !dial->besieged_deadline)
+			dial->besieged_deadline = dial->round_deadline;
 		note_failure(dial, rc);
 		try_next_target(dial);
 	}

@@ -1,211 +1,269 @@
 #include "engine/setup/join.h"
 
 #include "engine/base/clock.h"
-#include "engine/base/fd.h"
 #include "engine/setup/route.h"
-#include "engine/setup/terms.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 
-struct session {
-	struct job job;
-	struct list node;
-	struct party *party;
-	struct port *port;
-	struct token id;
-	int peer;
-	unsigned int missing; /* a bit for each link */
+#define SHORTEST_PAUSE (10 * MILLISECOND)
+#define LONGEST_PAUSE (30 * SECOND)
+
+enum {
+	/* A link that has been down for so many pauses is back within one more. */
+	PAUSES_PER_OUTAGE = 4,
+	/* In units of engine.failover_time: a shorter life is a flap, and the longest wait for one.
+	 */
+	STABLE_LIFE = 30,
+	FLAP_PAUSE_MAX = 4,
+	FLAPS_MAX = 20,
+};
+
+enum join_stage {
+	JOIN_PAUSED,
+	JOIN_CONNECTING,
+	JOIN_GREETING,
+	JOIN_TESTING,
 };
 
 struct joiner {
 	struct job job;
-	struct report *report;
-	struct token session;
-	union net_address target;
+	struct session *session;
 	unsigned int index;
-	int fd;
-	bool asked;
-	struct letter in;
+	enum join_stage stage;
+	uint64_t down_since;
+	bool has_warned;
+	struct suitor suitor;
 };
 
-void join_finish(struct setup *setup, struct report *report, unsigned int index, int *fd)
+static struct slot *slot_of(const struct joiner *joiner)
 {
-	if (terms_socket_driver(setup)->adopt(setup->settings, *fd, &report->links[index]) < 0) {
-		log_write(LOG_WARN, "link %u could not join: %s", index, failure_text());
-		report_free(report);
-		return;
-	}
-	*fd = -1;
-	report_send(report);
+	return &joiner->session->slots[joiner->index];
 }
 
-static void end_session(struct job *job)
+static uint64_t failover_time(const struct session *session)
 {
-	struct session *session = container_of(job, struct session, job);
-
-	if (session->port)
-		session->port->awaited_joins--;
-	list_remove(&session->node);
-	job_end(job);
-	free(session);
+	return session->party->setup->settings->engine.failover_time;
 }
 
-static void session_expired(struct job *job)
+static uint64_t pause_of(const struct joiner *joiner, uint64_t now)
 {
-	struct setup *setup = job->setup;
+	const struct session *session = joiner->session;
+	uint64_t longest = session->is_urgent ? failover_time(session) / 3 : LONGEST_PAUSE;
 
-	end_session(job);
-	port_close_unused(setup, false);
+	return max_u64(min_u64((now - joiner->down_since) / PAUSES_PER_OUTAGE, longest),
+		       SHORTEST_PAUSE);
 }
 
-static const struct job_ops session_ops = { NULL, session_expired, end_session };
-
-void join_expect(struct party *party, int peer, struct port *port, const struct token *id,
-		 unsigned int links)
+/* Starting afresh finds a mended network sooner than the kernel's own retries would. */
+static void allow(struct joiner *joiner, uint64_t at_least)
 {
-	struct session *session = malloc(sizeof(*session));
-	struct setup *setup = party->setup;
+	uint64_t now = clock_now();
 
-	if (!session)
-		return;
-	*session = (struct session){
-		.party = party, .port = port, .id = *id, .peer = peer, .missing = (1U << links) - 2
-	};
-	port->awaited_joins++;
-	list_append(&setup->sessions, &session->node);
-	job_start(&session->job, setup, &session_ops, party);
-	job_set_deadline(&session->job, clock_now() + setup->settings->engine.peer_timeout);
+	job_set_deadline(&joiner->job, now + max_u64(at_least, pause_of(joiner, now)));
 }
 
-struct report *join_admit(struct setup *setup, const struct token *id, uint64_t index, int fd)
-{
-	list_for_each(node, &setup->sessions) {
-		struct session *session = container_of(node, struct session, node);
-		if (!token_equal(&session->id, id) || index >= LINKS_MAX ||
-		    !(session->missing & 1U << index))
-			continue;
-		session->missing &= ~(1U << index);
-		/* Not at once, since that could close the port which is calling. */
-		if (!session->missing)
-			job_set_deadline(&session->job, 0);
-		steering_mark_socket(&session->party->steering, fd);
-		return report_new(session->party->endpoint, session->peer);
-	}
-	return NULL;
-}
-
-void join_forget_port(struct port *port)
-{
-	list_for_each(node, &port->setup->sessions) {
-		struct session *session = container_of(node, struct session, node);
-
-		if (session->port == port)
-			session->port = NULL;
-	}
-}
-
-static void end_joiner(struct job *job)
+static void destroy(struct job *job)
 {
 	struct joiner *joiner = container_of(job, struct joiner, job);
 
 	job_end(job);
-	fd_close(&joiner->fd);
-	report_free(joiner->report);
+	suitor_clear(&joiner->suitor);
+	slot_of(joiner)->joiner = NULL;
 	free(joiner);
 }
 
-static void give_up(struct joiner *joiner, int error)
+/* For a driver with ports, any socket will do: for its handshake, and as the standby. */
+static bool may_roam(const struct session *session)
 {
-	char text[NET_TEXT_MAX];
+	return session->party->setup->drivers[session->slots[0].driver]->devices;
+}
+
+static void move_on(struct joiner *joiner)
+{
+	if (may_roam(joiner->session))
+		slot_of(joiner)->rail = (slot_of(joiner)->rail + 1) % joiner->session->rail_count;
+}
+
+static void try_later(struct joiner *joiner, int error)
+{
+	const struct slot *slot = slot_of(joiner);
 	/* A peer that has closed again by now turns the link away. */
-	bool ordinary = error == -EACCES || error == -ECONNRESET || error == -ECONNREFUSED;
+	bool is_ordinary = slot->joined_at || joiner->has_warned || error == -EACCES ||
+			   error == -ECONNRESET || error == -ECONNREFUSED ||
+			   clock_now() - joiner->down_since < failover_time(joiner->session);
+	char text[NET_TEXT_MAX];
 
-	log_write(ordinary ? LOG_INFO : LOG_WARN,
-		  "link %u to %s did not come up (%s); check that network, or lower tcp.links",
-		  joiner->index, net_format(&joiner->target, text), error_name(error));
-	end_joiner(&joiner->job);
+	log_write(is_ordinary ? LOG_DEBUG : LOG_WARN,
+		  "link %u to %s did not come up (%s); check that network, or leave it out of "
+		  "tcp.interfaces",
+		  joiner->index, net_format(&joiner->session->rails[slot->rail], text),
+		  failure_text());
+	joiner->has_warned |= !is_ordinary;
+	job_unwatch(&joiner->job);
+	suitor_clear(&joiner->suitor);
+	move_on(joiner);
+	joiner->stage = JOIN_PAUSED;
+	allow(joiner, 0);
 }
 
-static int ask(struct joiner *joiner)
+static int explain(int error)
 {
-	struct letter join;
-	int rc = route_outcome(joiner->fd);
-
-	letter_start(&join, LETTER_JOIN);
-	letter_add(&join, FIELD_SESSION, &joiner->session, TOKEN_BYTES);
-	letter_add_number(&join, FIELD_LINK_INDEX, joiner->index);
-	joiner->asked = true;
-	if (rc == 0)
-		rc = letter_send(&join, joiner->fd);
-	return rc < 0 ? rc : job_watch(&joiner->job, joiner->fd, EPOLLIN);
+	return fail(error, "%s", error_name(error));
 }
 
-static void joiner_ready(struct job *job)
+static int dial(struct joiner *joiner)
 {
-	struct joiner *joiner = container_of(job, struct joiner, job);
-	int rc = joiner->asked ? letter_read(&joiner->in, joiner->fd) : ask(joiner);
+	struct party *party = joiner->session->party;
+	unsigned int rail = slot_of(joiner)->rail;
+	/* The program chose its source for the first of them. */
+	const union net_address *source = rail ? NULL : steering_source(&party->steering);
+	int fd = route_connect(party->setup->settings, &party->steering, source,
+			       &joiner->session->rails[rail]);
 
-	if (rc > 0 && letter_type(&joiner->in) != LETTER_READY)
-		rc = -EACCES;
-	if (rc < 0) {
-		give_up(joiner, rc);
-	} else if (rc > 0) {
-		job_unwatch(job);
-		join_finish(job->setup, joiner->report, joiner->index, &joiner->fd);
-		joiner->report = NULL;
-		end_joiner(job);
-	}
+	suitor_init(&joiner->suitor, party, fd);
+	if (fd < 0)
+		return explain(fd);
+	joiner->stage = JOIN_CONNECTING;
+	allow(joiner, failover_time(joiner->session) / 3);
+	return job_watch(&joiner->job, fd, EPOLLOUT);
 }
 
-static void joiner_expired(struct job *job)
+static int greet(struct joiner *joiner)
 {
-	give_up(container_of(job, struct joiner, job), -ETIMEDOUT);
+	int rc = route_outcome(joiner->suitor.fd);
+
+	if (rc < 0)
+		return explain(rc);
+	slot_of(joiner)->epoch++;
+	rc = suitor_join(&joiner->suitor, joiner->session, joiner->index);
+	return rc < 0 ? rc : job_watch(&joiner->job, joiner->suitor.fd, EPOLLIN);
 }
 
-static const struct job_ops joiner_ops = { joiner_ready, joiner_expired, end_joiner };
-
-static void dial_link(struct party *party, int peer, const struct token *session,
-		      const union net_address *target, unsigned int index)
+static int finish(struct joiner *joiner)
 {
-	struct joiner *joiner = calloc(1, sizeof(*joiner));
-	struct report *report = report_new(party->endpoint, peer);
-	const struct settings *settings = party->setup->settings;
+	struct link *link;
 	int rc;
 
-	if (!joiner || !report) {
-		free(joiner);
-		report_free(report);
-		return;
-	}
-	joiner->index = index;
-	joiner->report = report;
-	joiner->session = *session;
-	joiner->target = *target;
-	job_start(&joiner->job, party->setup, &joiner_ops, party);
-	job_set_deadline(&joiner->job, clock_now() + settings->engine.peer_timeout);
-	joiner->fd = route_connect(settings, &party->steering, NULL, target);
-	rc = joiner->fd < 0 ? joiner->fd : job_watch(&joiner->job, joiner->fd, EPOLLOUT);
+	job_unwatch(&joiner->job);
+	rc = suitor_take_link(&joiner->suitor, &link);
 	if (rc < 0)
-		give_up(joiner, rc);
+		return rc;
+	if (!session_report(joiner->session, joiner->index, slot_of(joiner)->epoch, link)) {
+		link->driver->close(link);
+		return fail(-ENOMEM, "no memory");
+	}
+	slot_of(joiner)->joined_at = clock_now();
+	joiner->session->is_urgent = false;
+	return SUITOR_IS_DONE;
 }
 
-void join_dial_all(struct party *party, int peer, const union net_address *first,
-		   const struct letter *welcome, unsigned int links)
+/* `rc` is what the suitor returned. */
+static void go_on(struct joiner *joiner, int rc)
 {
-	struct token session = letter_token(welcome, FIELD_SESSION);
-	union net_address rails[NET_ADDRESSES_MAX] = { *first };
-	unsigned int count = 1;
-	struct field_value value;
-	char host[NET_TEXT_MAX];
-
-	for (size_t cursor = 0;
-	     count < NET_ADDRESSES_MAX && letter_next(welcome, FIELD_HOST, &cursor, &value);) {
-		if (net_parse_host(field_text(value, host, sizeof(host)), &rails[count]))
-			net_set_port(&rails[count++], net_port(first));
+	if (rc == SUITOR_IS_DONE)
+		rc = finish(joiner);
+	if (rc < 0) {
+		try_later(joiner, rc);
+	} else if (rc == SUITOR_IS_DONE) {
+		destroy(&joiner->job);
+	} else if (rc == SUITOR_TESTS) {
+		joiner->stage = JOIN_TESTING;
+		job_set_deadline(&joiner->job, suitor_next_test(&joiner->suitor));
+	} else {
+		joiner->stage = JOIN_GREETING;
+		allow(joiner, 2 * failover_time(joiner->session));
 	}
-	count = route_keep_rails(party->setup->settings, &party->steering, rails, count);
-	for (unsigned int index = 1; index < links; index++)
-		dial_link(party, peer, &session, &rails[index % count], index);
+}
+
+static void ready(struct job *job)
+{
+	struct joiner *joiner = container_of(job, struct joiner, job);
+
+	go_on(joiner,
+	      joiner->stage == JOIN_CONNECTING ? greet(joiner) : suitor_advance(&joiner->suitor));
+}
+
+static void expired(struct job *job)
+{
+	struct joiner *joiner = container_of(job, struct joiner, job);
+	int rc;
+
+	if (joiner->stage == JOIN_TESTING) {
+		go_on(joiner, suitor_resume(&joiner->suitor));
+		return;
+	}
+	rc = joiner->stage == JOIN_PAUSED ? dial(joiner) : fail(-ETIMEDOUT, "no answer");
+	if (rc < 0)
+		try_later(joiner, rc);
+}
+
+static const struct job_ops joiner_ops = { ready, expired, destroy };
+
+static struct joiner *start(struct session *session, unsigned int index, uint64_t pause)
+{
+	struct joiner *joiner = calloc(1, sizeof(*joiner));
+
+	if (!joiner) {
+		log_write(LOG_WARN, "no memory to dial link %u of a connection", index);
+		return NULL;
+	}
+	joiner->session = session;
+	joiner->index = index;
+	joiner->down_since = clock_now();
+	joiner->suitor.fd = -1;
+	session->slots[index].joiner = joiner;
+	job_start(&joiner->job, session->party->setup, &joiner_ops, session);
+	job_set_deadline(&joiner->job, joiner->down_since + pause);
+	return joiner;
+}
+
+void join_begin(struct session *session, const struct rails *rails, const struct terms *terms)
+{
+	session->rail_count = rails->count;
+	memcpy(session->rails, rails->addresses, sizeof(session->rails));
+	for (unsigned int i = 0; i < session->links; i++) {
+		bool is_standby = terms->has_standby && i + 1 == session->links;
+
+		if (session->slots[i].joined_at)
+			continue;
+		session->slots[i].rail =
+			is_standby ? rails_first_idle(rails, i) : i % rails->chosen;
+		start(session, i, 0);
+	}
+}
+
+/* Each return of a flapping link costs a stall when it goes again. */
+static uint64_t damp(const struct session *session, struct slot *slot, uint64_t now)
+{
+	bool has_flapped = now - slot->joined_at < STABLE_LIFE * failover_time(session);
+
+	slot->flaps = has_flapped ? (unsigned int)min_u64(slot->flaps + 1, FLAPS_MAX) : 0;
+	return min_u64(SHORTEST_PAUSE << slot->flaps, FLAP_PAUSE_MAX * failover_time(session));
+}
+
+void join_again(struct session *session, unsigned int index, enum redial why)
+{
+	struct slot *slot = &session->slots[index];
+	uint64_t now = clock_now();
+
+	if (!session->rail_count)
+		return;
+	session->is_urgent |= why == REDIAL_AT_ONCE;
+	/* The links that went earlier may be needed now. */
+	for (unsigned int i = 0; i < session->links; i++) {
+		struct joiner *joiner = session->slots[i].joiner;
+
+		if (joiner)
+			joiner->down_since = now;
+		if (joiner && joiner->stage == JOIN_PAUSED)
+			job_set_deadline(&joiner->job, now);
+	}
+	if (slot->joiner)
+		return;
+	if (why != REDIAL_ELSEWHERE)
+		start(session, index, why == REDIAL_AT_ONCE ? 0 : damp(session, slot, now));
+	else if (may_roam(session) && session->rail_count > 1 && start(session, index, 0))
+		move_on(slot->joiner);
 }

@@ -28,13 +28,15 @@ enum letter_type {
 	LETTER_REJECT,
 	LETTER_JOIN, /* in place of a hello, for a further link */
 	LETTER_MORE, /* that driver has more to say; answer with another choice */
+	LETTER_CHALLENGE,
+	LETTER_PROOF,
 };
 
 enum field {
 	FIELD_VERSION_OLDEST = 1,
 	FIELD_VERSION, /* the newest in a hello; the chosen one in a welcome */
 	FIELD_FEATURES,
-	FIELD_TOKEN,
+	FIELD_TOKEN_NAME,
 	FIELD_INCARNATION,
 	FIELD_EXPECTED_INCARNATION,
 	FIELD_PEER_TIMEOUT, /* nanoseconds */
@@ -51,6 +53,13 @@ enum field {
 	FIELD_TEXT,
 	FIELD_ORDERED,	     /* 1: cut messages to this side only at whole units */
 	FIELD_TRAFFIC_CLASS, /* in a hello, for both sides */
+	FIELD_NONCE,
+	FIELD_PROOF,
+	FIELD_HAS_KEY,
+	FIELD_STANDBY, /* in terms: it could have one; in a choice: it wants one; in a ready: it has
+			*/
+	FIELD_SPARE_HOST, /* repeats: as a host, but only for a standby */
+	FIELD_EPOCH,
 };
 
 /* Not errno values, which differ between architectures. */
@@ -61,6 +70,7 @@ enum rejection {
 	REJECT_STALE,
 	REJECT_MISMATCH,
 	REJECT_CROSSED, /* the other direction's handshake goes ahead; try again if that fails */
+	REJECT_KEY,
 };
 
 struct letter {

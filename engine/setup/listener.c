@@ -15,6 +15,7 @@ int listener_create_on(struct port *port, const struct token *token, struct list
 		return fail(-ENOMEM, "no memory for a listener");
 	listener->port = port;
 	listener->token = *token;
+	listener->token_name = token_name(token);
 	listener->hosts = UINT_MAX;
 	list_append(&port->listeners, &listener->node);
 	*created = listener;
@@ -30,7 +31,7 @@ int listener_create(struct setup *setup, const struct binding *binding, const st
 	if (rc == 0)
 		rc = listener_create_on(port, token, created);
 	if (rc == -ENOMEM)
-		port_close_unused(setup, false);
+		port_close_unused(setup);
 	return rc;
 }
 
@@ -144,7 +145,7 @@ int listener_open(struct setup *setup, uint64_t engine, const char *address,
 		*handle = listener->handle;
 	} else if (listener) {
 		listener_destroy(listener);
-		port_close_unused(setup, false);
+		port_close_unused(setup);
 	}
 	setup_leave(setup);
 	return rc;
@@ -160,7 +161,7 @@ int listener_close(struct setup *setup, uint64_t handle)
 	listener = handle_revoke(handle, HANDLE_LISTENER);
 	if (listener)
 		listener_destroy(listener);
-	port_close_unused(setup, false);
+	port_close_unused(setup);
 	setup_leave(setup);
 	return listener ? 0 : handle_refuse(HANDLE_LISTENER);
 }
@@ -175,7 +176,7 @@ void listener_close_all(struct setup *setup)
 				listener_destroy(listener);
 		}
 	}
-	port_close_unused(setup, true);
+	port_close_unused(setup);
 }
 
 static int take_connection(struct caller *self, struct listener *listener, int timeout_ms,

@@ -9,7 +9,7 @@
 struct listener {
 	struct list node;
 	struct port *port; /* NULL once closed */
-	struct token token;
+	struct token token, token_name;
 	unsigned int hosts;  /* a bit for each of the port's that it gives out */
 	struct party *party; /* a communicator's; else the rest applies, and never changes */
 

@@ -2,6 +2,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/setup/dial.h"
+#include "engine/setup/join.h"
 #include "engine/setup/listener.h"
 
 #include <errno.h>
@@ -30,6 +31,26 @@ static int dial_on_demand(struct keeper *keeper, int peer)
 	return rc;
 }
 
+static void redial(struct keeper *keeper, int peer, unsigned int index, enum redial why)
+{
+	struct party *party = party_of(keeper);
+
+	pthread_mutex_lock(&party->setup->lock);
+	if (party->contacts[peer].session)
+		join_again(party->contacts[peer].session, index, why);
+	pthread_mutex_unlock(&party->setup->lock);
+}
+
+static void forget(struct keeper *keeper, int peer)
+{
+	struct party *party = party_of(keeper);
+
+	pthread_mutex_lock(&party->setup->lock);
+	session_close(party->contacts[peer].session);
+	port_close_unused(party->setup);
+	pthread_mutex_unlock(&party->setup->lock);
+}
+
 static void stop(struct keeper *keeper)
 {
 	struct party *party = party_of(keeper);
@@ -41,7 +62,7 @@ static void stop(struct keeper *keeper)
 			listener_destroy(party->listener);
 		party->listener = NULL;
 		setup_abort_jobs(party->setup, party);
-		port_close_unused(party->setup, false);
+		port_close_unused(party->setup);
 	}
 	pthread_mutex_unlock(&party->setup->lock);
 }
@@ -52,6 +73,9 @@ static void retire(struct keeper *keeper)
 	struct setup *setup = party->setup;
 
 	pthread_mutex_lock(&setup->lock);
+	for (int peer = 0; peer < party->endpoint->size; peer++)
+		session_close(party->contacts[peer].session);
+	port_close_unused(setup);
 	setup->lane_load[party->endpoint->lane->index]--;
 	list_remove(&party->node);
 	list_append(&setup->retired, &party->node);
@@ -113,7 +137,7 @@ int party_create(struct setup *setup, int rank, int size, const struct party_opt
 
 	if (!party)
 		return fail(-ENOMEM, "no memory for a table of %d peers", size);
-	party->keeper = (struct keeper){ dial_on_demand, stop, retire };
+	party->keeper = (struct keeper){ dial_on_demand, redial, forget, stop, retire };
 	party->setup = setup;
 	party->steering = options->steering;
 	party->is_patient = options->is_patient;

@@ -16,6 +16,7 @@ struct contact {
 	bool accepting;		  /* theirs has been welcomed */
 	bool settled;		  /* the lane has had its report, good or bad */
 	struct token incarnation; /* once connected */
+	struct session *session;  /* while a connection with several links lives */
 };
 
 struct party {

@@ -4,7 +4,7 @@
 #include "engine/base/fd.h"
 #include "engine/setup/address.h"
 #include "engine/setup/greeter.h"
-#include "engine/setup/join.h"
+#include "engine/setup/session.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -212,6 +212,43 @@ static int bind_any(struct port *port, const struct binding *binding)
 	return rc;
 }
 
+static int bind_port(struct port *port, const struct binding *binding)
+{
+	return binding->port ? bind_all(port, binding, binding->port) : bind_any(port, binding);
+}
+
+static void port_close(struct port *port)
+{
+	sessions_forget_port(port);
+	setup_abort_jobs(port->setup, port);
+	list_remove(&port->node);
+	free(port);
+}
+
+static bool has_no_listener(const struct port *port)
+{
+	return port != port->setup->shared_port && list_is_empty(&port->listeners);
+}
+
+/* Closes a port that is open only for links that join, and has a number that `binding` wants. */
+static bool make_way(struct setup *setup, const struct binding *binding)
+{
+	struct port_range range = binding->port
+					  ? (struct port_range){ binding->port, binding->port }
+					  : setup->settings->tcp.port_range;
+
+	list_for_each(node, &setup->ports) {
+		struct port *port = container_of(node, struct port, node);
+
+		if (has_no_listener(port) && port->number >= range.first &&
+		    port->number <= range.last) {
+			port_close(port);
+			return true;
+		}
+	}
+	return false;
+}
+
 int port_open(struct setup *setup, const struct binding *binding, struct port **opened)
 {
 	struct port *port = binding->shared ? setup->shared_port : NULL;
@@ -221,13 +258,14 @@ int port_open(struct setup *setup, const struct binding *binding, struct port **
 		*opened = port;
 		return 0;
 	}
-	port_close_unused(setup, true);
 	port = calloc(1, sizeof(*port));
 	if (!port)
 		return fail(-ENOMEM, "no memory for a port");
 	port->setup = setup;
 	list_init(&port->listeners);
-	rc = binding->port ? bind_all(port, binding, binding->port) : bind_any(port, binding);
+	rc = bind_port(port, binding);
+	while (rc == -EADDRINUSE && make_way(setup, binding))
+		rc = bind_port(port, binding);
 	if (rc < 0) {
 		free(port);
 		return rc;
@@ -239,27 +277,19 @@ int port_open(struct setup *setup, const struct binding *binding, struct port **
 		port->host_count = binding->public_count;
 	}
 	list_append(&setup->ports, &port->node);
+	sessions_adopt(port);
 	if (binding->shared)
 		setup->shared_port = port;
 	*opened = port;
 	return 0;
 }
 
-static void port_close(struct port *port)
-{
-	join_forget_port(port);
-	setup_abort_jobs(port->setup, port);
-	list_remove(&port->node);
-	free(port);
-}
-
-void port_close_unused(struct setup *setup, bool impatient)
+void port_close_unused(struct setup *setup)
 {
 	list_for_each(node, &setup->ports) {
 		struct port *port = container_of(node, struct port, node);
 
-		if (port != setup->shared_port && list_is_empty(&port->listeners) &&
-		    (impatient || !port->awaited_joins))
+		if (has_no_listener(port) && !port->sessions)
 			port_close(port);
 	}
 }
@@ -267,5 +297,6 @@ void port_close_unused(struct setup *setup, bool impatient)
 void port_close_all(struct setup *setup)
 {
 	setup->shared_port = NULL;
-	port_close_unused(setup, true);
+	list_for_each(node, &setup->ports)
+		port_close(container_of(node, struct port, node));
 }

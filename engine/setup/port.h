@@ -25,7 +25,7 @@ struct port {
 	struct list node;
 	struct setup *setup;
 	struct list listeners;
-	unsigned int awaited_joins; /* sessions that keep it open after its last listener */
+	unsigned int sessions; /* that keep it open after its last listener */
 	uint16_t number;
 	unsigned int socket_count, host_count;
 	struct port_socket sockets[NET_ADDRESSES_MAX];
@@ -36,8 +36,8 @@ struct port {
 int binding_prepare(struct binding *binding, const struct settings *settings, const char *text);
 
 int port_open(struct setup *setup, const struct binding *binding, struct port **opened);
-/* Closes the ports that have no listener; those that await further links only if `impatient`. */
-void port_close_unused(struct setup *setup, bool impatient);
+/* Closes the ports that have no listener, and through which no link may join. */
+void port_close_unused(struct setup *setup);
 void port_close_all(struct setup *setup);
 
 #endif

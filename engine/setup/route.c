@@ -94,23 +94,43 @@ static bool shares_interface(const struct interfaces *ours, const struct net_int
 	return false;
 }
 
-unsigned int route_keep_rails(const struct settings *settings, const struct steering *steering,
-			      union net_address *addresses, unsigned int count)
+static void add_rails(const struct interfaces *ours, const struct letter *welcome, enum field field,
+		      struct rails *rails)
 {
-	struct interfaces ours;
-	unsigned int kept = 1;
+	struct field_value value;
+	char host[NET_TEXT_MAX];
 
-	find_interfaces(settings, steering, &ours);
-	for (unsigned int i = 1; i < count; i++) {
-		const struct net_interface *interface = facing(&ours, &addresses[i]);
+	for (size_t cursor = 0;
+	     rails->count < NET_ADDRESSES_MAX && letter_next(welcome, field, &cursor, &value);) {
+		union net_address *address = &rails->addresses[rails->count];
+		const struct net_interface *interface =
+			net_parse_host(field_text(value, host, sizeof(host)), address)
+				? facing(ours, address)
+				: NULL;
 
 		/* Every host with a container bridge has the same address on it. */
-		if (interface && !net_is_loopback(&addresses[i]) &&
-		    !net_same_host(&interface->address, &addresses[i]) &&
-		    !shares_interface(&ours, interface, addresses, kept))
-			addresses[kept++] = addresses[i];
+		if (!interface || net_is_loopback(address) ||
+		    net_same_host(&interface->address, address) ||
+		    shares_interface(ours, interface, rails->addresses, rails->count))
+			continue;
+		net_set_port(address, net_port(&rails->addresses[0]));
+		rails->count++;
 	}
-	return kept;
+}
+
+void route_find_rails(const struct settings *settings, const struct steering *steering,
+		      const union net_address *first, const struct letter *welcome,
+		      struct rails *rails)
+{
+	struct interfaces ours;
+
+	*rails = (struct rails){ .count = 1, .chosen = 1, .addresses = { *first } };
+	if (net_is_loopback(first))
+		return;
+	find_interfaces(settings, steering, &ours);
+	add_rails(&ours, welcome, FIELD_HOST, rails);
+	rails->chosen = rails->count;
+	add_rails(&ours, welcome, FIELD_SPARE_HOST, rails);
 }
 
 static int bind_host(int fd, const union net_address *host)

@@ -12,12 +12,22 @@ unsigned int route_choose_hosts(const struct settings *settings, const struct st
 void route_order(const struct settings *settings, const struct steering *steering,
 		 union net_address *addresses, unsigned int count);
 
-/*
- * Keeps the first address, and after it one for each other interface of ours that has another
- * host's address in its subnet. Returns how many are left.
- */
-unsigned int route_keep_rails(const struct settings *settings, const struct steering *steering,
-			      union net_address *addresses, unsigned int count);
+/* A listener's addresses, each on another interface of ours. The first is the one that answered. */
+struct rails {
+	unsigned int count;
+	unsigned int chosen; /* so many, from the first, may carry links other than a standby */
+	union net_address addresses[NET_ADDRESSES_MAX];
+};
+
+void route_find_rails(const struct settings *settings, const struct steering *steering,
+		      const union net_address *first, const struct letter *welcome,
+		      struct rails *rails);
+
+/* The first that so many links leave unused. It is `count` if there is none. */
+static inline unsigned int rails_first_idle(const struct rails *rails, unsigned int links)
+{
+	return links < rails->chosen ? links : rails->chosen;
+}
 
 /*
  * Starts connecting, from `source` unless that is NULL. Returns a socket that will become writable,

@@ -191,8 +191,11 @@ int setup_open(struct setup *setup)
 	setup->epoll_fd = fd_epoll();
 	setup->wake_fd = fd_event();
 
-	rc = setup->epoll_fd < 0 || setup->wake_fd < 0 ? fail_errno("opening set-up's descriptors")
-						       : fabrics_open(setup);
+	rc = setup->epoll_fd < 0 || setup->wake_fd < 0
+		     ? fail_errno("opening set-up's descriptors")
+		     : secret_read_file(&setup->key, setup->settings->security.key_file);
+	if (rc == 0)
+		rc = fabrics_open(setup);
 	if (rc == 0)
 		rc = token_random(&setup->incarnation);
 	if (rc == 0 && !setup->manual_engine) {

@@ -11,6 +11,7 @@
 #include "engine/driver.h"
 #include "engine/driver_device.h"
 #include "engine/progress/lane.h"
+#include "engine/setup/proof.h"
 
 enum {
 	DRIVERS_MAX = 8,
@@ -41,6 +42,7 @@ struct setup {
 	const struct driver *drivers[DRIVERS_MAX + 1]; /* in order of preference; ends with NULL */
 	struct fabric *fabrics[DRIVERS_MAX];	       /* of those that have ports */
 	struct token incarnation;
+	struct secret key; /* of security.key_file */
 	int epoll_fd, wake_fd;
 	pthread_t thread;
 	bool has_thread;

@@ -28,4 +28,10 @@ struct site steering_site(const struct steering *steering, const struct setup *s
 /* Gives a socket's packets the traffic class. */
 void steering_mark_socket(const struct steering *steering, int fd);
 
+/* NULL if the program chose none. */
+static inline const union net_address *steering_source(const struct steering *steering)
+{
+	return steering->source.any.sa_family ? &steering->source : NULL;
+}
+
 #endif

@@ -15,6 +15,11 @@ static uint64_t links_wanted(const struct setup *setup, const struct steering *s
 	return max_u64(setup->settings->tcp.links, steering->interface_count);
 }
 
+static bool may_stand_by(const struct setup *setup)
+{
+	return setup->settings->engine.standby && terms_socket_driver(setup);
+}
+
 void terms_write(struct letter *letter, const struct setup *setup, const struct steering *steering)
 {
 	letter_add_number(letter, FIELD_FEATURES, WIRE_FEATURES);
@@ -23,6 +28,7 @@ void terms_write(struct letter *letter, const struct setup *setup, const struct 
 	letter_add_number(letter, FIELD_CREDIT, setup->settings->engine.receive_credit);
 	letter_add_number(letter, FIELD_LINKS, links_wanted(setup, steering));
 	letter_add_number(letter, FIELD_ORDERED, steering->is_ordered);
+	letter_add_number(letter, FIELD_STANDBY, may_stand_by(setup));
 }
 
 bool terms_read(struct terms *terms, const struct letter *letter, const struct setup *setup,
@@ -33,6 +39,7 @@ bool terms_read(struct terms *terms, const struct letter *letter, const struct s
 	terms->links =
 		(unsigned int)min_u64(max_u64(links, links_wanted(setup, steering)), LINKS_MAX);
 	terms->peer_is_ordered = letter_number(letter, FIELD_ORDERED, 0);
+	terms->may_stand_by = may_stand_by(setup) && letter_number(letter, FIELD_STANDBY, 0);
 	terms->incarnation = letter_token(letter, FIELD_INCARNATION);
 	terms->peer_timeout = letter_number(letter, FIELD_PEER_TIMEOUT, 0);
 	terms->credit = letter_number(letter, FIELD_CREDIT, 0);

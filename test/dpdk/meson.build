@@ -5,6 +5,7 @@ endif
 dpdk_cases = executable('dpdk',
   'hosting.c',
   'lanes.c',
+  'outages.c',
   'port.c',
   'starting.c',
   'wire.c',

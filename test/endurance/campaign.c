@@ -9,15 +9,11 @@
 enum {
 	QUICK_SOAK_SECONDS = 3,
 	LONG_SOAK_SECONDS = 30 * 60,
+	BOARD_SIZE = 256 * KIB,
 };
 
-static struct {
-	_Atomic int64_t progress_ms;
-	_Alignas(max_align_t) uint8_t board[256 * KIB];
-} * common;
-
-static bool long_form;
-static uint64_t seed, soak_seconds;
+static void *board;
+static uint64_t soak_seconds;
 
 static _Noreturn void refuse(const char *problem)
 {
@@ -25,50 +21,29 @@ static _Noreturn void refuse(const char *problem)
 	exit(2);
 }
 
-static uint64_t number_in(const char *variable, uint64_t otherwise)
-{
-	const char *value = getenv(variable);
-
-	if (!value)
-		return otherwise;
-	if (!*value || value[strspn(value, "0123456789")])
-		refuse(text("%s must be a number", variable));
-	return strtoull(value, NULL, 10);
-}
-
 /* In the runner, so that every rank inherits the mapping. */
 __attribute__((constructor)) static void prepare_campaign(void)
 {
-	const char *form = getenv("TEST_FORM");
+	const char *seconds = getenv("TEST_SOAK_SECONDS");
 
-	long_form = form && strcmp(form, "long") == 0;
-	if (form && !long_form && strcmp(form, "quick") != 0)
-		refuse("TEST_FORM must be \"quick\" or \"long\"");
-	seed = number_in("TEST_SEED", 1);
-	soak_seconds =
-		number_in("TEST_SOAK_SECONDS", long_form ? LONG_SOAK_SECONDS : QUICK_SOAK_SECONDS);
-	common = mmap(NULL, sizeof(*common), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
-		      0);
-	if (common == MAP_FAILED)
+	if (seconds && (!*seconds || seconds[strspn(seconds, "0123456789")]))
+		refuse("TEST_SOAK_SECONDS must be a number");
+	soak_seconds = seconds ? strtoull(seconds, NULL, 10) : 0;
+	board = mmap(NULL, BOARD_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (board == MAP_FAILED)
 		refuse("no memory");
-	report_progress();
-}
-
-bool is_long_form(void)
-{
-	return long_form;
 }
 
 size_t repeats(size_t quick, size_t in_long_form)
 {
-	size_t count = long_form ? in_long_form : SANITIZED ? (quick + 2) / 3 : quick;
+	size_t count = is_long_form() ? in_long_form : SANITIZED ? (quick + 2) / 3 : quick;
 
 	return workload(count, (count + 9) / 10);
 }
 
 uint64_t seed_for(uint64_t series, uint64_t round)
 {
-	uint64_t state = seed;
+	uint64_t state = form_seed();
 
 	state = next_random(&state) + series;
 	state = next_random(&state) + round;
@@ -77,18 +52,9 @@ uint64_t seed_for(uint64_t series, uint64_t round)
 
 int64_t soak_ms(void)
 {
-	return (int64_t)soak_seconds * 1000;
-}
+	int64_t usual = is_long_form() ? LONG_SOAK_SECONDS : QUICK_SOAK_SECONDS;
 
-/* Relaxed, so that it never orders threads and hides a race from ThreadSanitizer. */
-void report_progress(void)
-{
-	atomic_store_explicit(&common->progress_ms, now_ms(), memory_order_relaxed);
-}
-
-int64_t watchdog_clock_ms(void)
-{
-	return now_ms() - common->progress_ms;
+	return (soak_seconds ? (int64_t)soak_seconds : usual) * 1000;
 }
 
 void report_totals(const char *format, ...)
@@ -99,18 +65,18 @@ void report_totals(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(totals, sizeof(totals), format, args);
 	va_end(args);
-	if (long_form)
+	if (is_long_form())
 		fprintf(stderr, "# rank %d: %s\n", my_rank, totals);
 }
 
 void *open_board(size_t size)
 {
-	CHECK_RANGE(size, 1, sizeof(common->board));
+	CHECK_RANGE(size, 1, BOARD_SIZE);
 	barrier();
 	if (my_rank == 0)
-		memset(common->board, 0, size);
+		memset(board, 0, size);
 	barrier();
-	return common->board;
+	return board;
 }
 
 pid_t spawn(void (*body)(void *arg), void *arg)
@@ -136,6 +102,6 @@ bool ends_well(pid_t child)
 /* RDMA devices stay behind in the first network. */
 void leave_the_hosts_ports_alone(void)
 {
-	if (long_form && !is_testing("verbs"))
+	if (is_long_form() && !is_testing("verbs"))
 		enter_private_network();
 }

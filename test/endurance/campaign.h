@@ -1,16 +1,8 @@
-/*
- * How much the cases do, and what their processes share.
- *
- *   TEST_FORM          "quick", the default, or "long"
- *   TEST_SEED          decides every random choice, though not the timing; 1 by default
- *   TEST_SOAK_SECONDS  how long the soak lasts
- */
+/* How much the cases do, and what their processes share. TEST_SOAK_SECONDS times the soak. */
 #ifndef TEST_ENDURANCE_CAMPAIGN_H
 #define TEST_ENDURANCE_CAMPAIGN_H
 
 #include "test/harness/harness.h"
-
-bool is_long_form(void);
 
 /* The quick form does a third as much under a sanitizer. A trimmed machine does a tenth. */
 size_t repeats(size_t quick, size_t in_long_form);
@@ -19,12 +11,6 @@ size_t repeats(size_t quick, size_t in_long_form);
 uint64_t seed_for(uint64_t series, uint64_t round);
 
 int64_t soak_ms(void);
-
-/* Puts off the runner's watchdog, which here ends only a case that has stopped advancing. */
-void report_progress(void);
-
-/* The supervisor's clock: the time since the last progress. */
-int64_t watchdog_clock_ms(void);
 
 /* Says how much a case has done, in the long form. */
 PRINTF_LIKE(1) void report_totals(const char *format, ...);

@@ -309,7 +309,7 @@ static void outlive_victims(int phase)
 		round.stage->survived = number;
 		AWAIT(round.stage->reaped >= number);
 		bout_free(bout);
-		report_progress();
+		postpone_watchdog();
 	}
 	phases_running--;
 }

@@ -54,7 +54,7 @@ static void connect_and_close(size_t cycle)
 			 mode == WEFT_CLOSE_FORCE ? -ECONNRESET : -EPIPE);
 		weft_conn_close(conn, mode);
 	}
-	report_progress();
+	postpone_watchdog();
 }
 
 CASE(connecting_and_closing_leaves_nothing_behind, .ranks = 2, .polls = ADAPTIVE)
@@ -137,7 +137,7 @@ static size_t receive_from_sender(size_t sender)
 	}
 	CHECK_EQ(weft_conn_recv(conn, NULL, 0, WEFT_ANY_TAG, NULL), -EPIPE);
 	weft_conn_close(conn, WEFT_CLOSE_NOWAIT);
-	report_progress();
+	postpone_watchdog();
 	return errand.messages;
 }
 

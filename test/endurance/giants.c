@@ -33,7 +33,7 @@ static struct weft_status await_giant(struct weft_request *request, size_t lengt
 
 	for (size_t done = 0; done < length && rc == -ETIMEDOUT; done += GIB / 4) {
 		rc = weft_wait(&request, PATIENCE_MS, &status);
-		report_progress();
+		postpone_watchdog();
 	}
 	CHECK_OK(rc);
 	return status;
@@ -55,7 +55,7 @@ static void give_own_pages(uint8_t *tile)
 	CHECK(mmap(tile, TILE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
 		   0) == tile);
 	fill_blank(tile, TILE);
-	report_progress();
+	postpone_watchdog();
 }
 
 static uint8_t *map_landing(size_t length, uint64_t seed)

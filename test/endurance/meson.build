@@ -1,9 +1,3 @@
-# The long forms outlast the harness's watchdog, so here it reads a clock that progress sets back.
-patient_supervisor = static_library('patient_supervisor', '../harness/supervisor.c',
-  c_args: '-Dnow_ms=watchdog_clock_ms',
-  include_directories: [root_include, public_include],
-)
-
 endurance = executable('endurance',
   'bout.c',
   'campaign.c',
@@ -18,7 +12,6 @@ endurance = executable('endurance',
   'remapping.c',
   'shortages.c',
   'soak.c',
-  link_whole: patient_supervisor,
   link_with: harness_library,
   dependencies: [weft, cmocka, threads, trial_model, dependency('hwloc')],
 )

@@ -83,6 +83,6 @@ CASE(a_buffer_may_be_mapped_anew_at_its_address, .ranks = 2, .polls = ADAPTIVE)
 		CHECK(is_poison(earlier, LENGTH));
 		CHECK_OK(munmap(earlier, LENGTH));
 		earlier_key = key;
-		report_progress();
+		postpone_watchdog();
 	}
 }

@@ -276,7 +276,7 @@ static void try_pair(const struct script *script, int starved_rank, struct famin
 	barrier();
 	CHECK(ends_well(spawn(run_trial, (void *)script)));
 	barrier();
-	report_progress();
+	postpone_watchdog();
 }
 
 static void starve(const struct script *script, int rank, struct famine_site target, bool lasts,

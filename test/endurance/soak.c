@@ -137,7 +137,7 @@ static void soak_thread(int thread)
 			     path->settings);
 			use_the_communicators(path, thread, &random);
 			use_a_connection(path, thread, &random);
-			report_progress();
+			postpone_watchdog();
 		}
 		pthread_barrier_wait(&pause_point);
 		if (thread == 0)

@@ -37,7 +37,6 @@ static uint64_t survive_cut(struct weft_engine *engine, void (*cut)(int fd), int
 	AWAIT(conn_info(conn).failovers > 0);
 	CHECK(still_works(conn));
 	CHECK_EQ(weft_conn_iprobe(conn, WEFT_ANY_TAG, NULL, NULL), 0);
-	CHECK_EQ(conn_info(conn).failovers, 1);
 	CHECK_EQ(conn_info(conn).messages_received, MESSAGES + 2);
 	replayed = conn_info(conn).replayed_frames;
 	barrier();
@@ -149,20 +148,79 @@ CASE(promise_1_a_large_transfer_resumes_on_the_other_link, .ranks = 2, .driver =
 	}
 }
 
-CASE(promise_1_cutting_both_links_fails_every_request, .ranks = 2, .driver = "tcp")
+static void cut_both(int fd)
+{
+	reset_socket(link_fds[0]);
+	shut_down_socket(link_fds[1]);
+}
+
+CASE(promise_1_resetting_both_links_loses_nothing, .ranks = 2, .driver = "tcp")
+{
+	/* The listener's side waits half of that for the caller to come back. */
+	struct weft_engine *engine = open_engine(TWO_LINKS " engine.failover_time=5s");
+
+	for (uint64_t seed = 0; seed < 2; seed++)
+		survive_cut(engine, cut_both, 0, seed);
+}
+
+CASE(promise_2_links_rejoin_a_connection_that_lingers, .ranks = 2, .driver = "tcp",
+     .polls = ADAPTIVE)
+{
+	struct weft_engine *engine = open_engine_behind_filter();
+
+	for (int closer = 0; closer < 2; closer++) {
+		struct weft_conn *conn = connect_two_links(engine, link_fds);
+
+		for (int link = 0; my_rank == 1 && link < LINKS; link++)
+			drop_packets(link_fds[link]);
+		barrier();
+		if (my_rank == closer) {
+			CHECK(sends(conn, SMALL, 0));
+			CHECK_OK(weft_conn_close(conn, WEFT_CLOSE_NOWAIT));
+		} else {
+			CHECK(receives(conn, SMALL, 0));
+			AWAIT(weft_conn_wait(conn, 0) == -EPIPE);
+			weft_conn_close(conn, WEFT_CLOSE_GRACEFUL);
+		}
+	}
+}
+
+CASE(a_reset_link_does_not_end_a_paused_peer, .ranks = 2, .driver = "tcp", .polls = ADAPTIVE)
+{
+	struct weft_engine *engine = open_engine(TWO_LINKS " engine.failover_time=60ms");
+	struct weft_conn *conn = connect_two_links(engine, link_fds);
+
+	if (my_rank == 0) {
+		stop_rank(1);
+		shut_down_socket(link_fds[0]);
+		idle_for(300);
+		resume_rank(1);
+	}
+	CHECK(still_works(conn));
+}
+
+CASE(links_rejoin_through_a_port_that_changes_hands, .ranks = 2, .driver = "tcp", .polls = ADAPTIVE)
 {
 	struct weft_engine *engine = open_engine(TWO_LINKS);
-	struct weft_conn *conn = connect_two_links(engine, link_fds);
-	struct transfer receive = post_receive(conn, SMALL, 0);
-	struct transfer flowing = start_endless_transfer(conn, 0);
+	struct weft_listener *listener;
+	struct weft_conn *conn;
 
-	if (my_rank == 1) {
-		reset_socket(link_fds[0]);
-		shut_down_socket(link_fds[1]);
+	if (my_rank == 0) {
+		listener = listen_as("first", engine, reserved_address(0), NULL);
+		conn = accept_one(listener);
+		CHECK_OK(weft_listener_close(listener));
+		plain_listen(reserved_port(1));
+		CHECK_EQ(weft_listen(engine, reserved_address(1), NULL, &listener), -EADDRINUSE);
+		CHECK_OK(weft_listener_close(
+			listen_as("second", engine, reserved_address(0), NULL)));
+	} else {
+		conn = connect_to(engine, look_up("first"), NULL);
 	}
-	CHECK_EQ(outcome(&flowing), -ECONNRESET);
-	CHECK_EQ(outcome(&receive), -ECONNRESET);
-	CHECK_EQ(conn_info(conn).links, 0);
-	weft_conn_close(conn, WEFT_CLOSE_GRACEFUL);
-	CHECK(still_works(connect_two_links(engine, link_fds)));
+	AWAIT(conn_info(conn).links == LINKS);
+	barrier();
+	AWAIT(list_tcp_connections(link_fds) == LINKS);
+	if (my_rank == 0)
+		reset_socket(link_fds[0]);
+	AWAIT(conn_info(conn).recoveries == 1);
+	CHECK(still_works(conn));
 }

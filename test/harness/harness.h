@@ -5,12 +5,14 @@
 #ifndef TEST_HARNESS_HARNESS_H
 #define TEST_HARNESS_HARNESS_H
 
+#include "test/harness/accesses.h"
 #include "test/harness/buffer.h"
 #include "test/harness/case.h"
 #include "test/harness/check.h"
 #include "test/harness/fixture.h"
 #include "test/harness/handles.h"
 #include "test/harness/job.h"
+#include "test/harness/outages.h"
 #include "test/harness/pace.h"
 #include "test/harness/pool.h"
 #include "test/harness/process.h"

@@ -19,6 +19,12 @@ void idle(void)
 		usleep(stretched(50));
 }
 
+/* Relaxed, so that it never orders threads and hides a race from ThreadSanitizer. */
+void postpone_watchdog(void)
+{
+	atomic_store_explicit(&shared->progress_ms, now_ms(), memory_order_relaxed);
+}
+
 void idle_for(int ms)
 {
 	for (int64_t end = now_ms() + ms; now_ms() <= end;)

@@ -49,6 +49,9 @@ _Noreturn void await_death(void);
 
 bool has_ended(int rank);
 
+/* Starts the watchdog's time afresh, for a long case that has made progress. */
+void postpone_watchdog(void);
+
 _Noreturn void skip_case(const char *reason);
 
 /*

@@ -7,12 +7,14 @@ trial_model = declare_dependency(
 )
 
 harness_library = static_library('harness',
+  'accesses.c',
   'buffer.c',
   'check.c',
   'fixture.c',
   'handles.c',
   'job.c',
   'memif.c',
+  'outages.c',
   'pace.c',
   'pool.c',
   'process.c',

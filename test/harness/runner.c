@@ -176,7 +176,8 @@ int main(int argc, char **argv)
 		}
 	}
 	if (!pace_init()) {
-		fprintf(stderr, "TEST_SLOW_MACHINE must be \"full\" or \"trimmed\"\n");
+		fprintf(stderr, "TEST_SLOW_MACHINE must be \"full\" or \"trimmed\", TEST_FORM "
+				"\"quick\" or \"long\", and TEST_SEED a number\n");
 		return EXIT_USAGE;
 	}
 	prepare_environment();

@@ -32,6 +32,7 @@ struct notice {
 struct shared_state {
 	struct rank_state ranks[RANKS_MAX];
 	int first_port;
+	_Atomic int64_t progress_ms;
 	char skip_reason[256];
 	atomic_int notice_count;
 	struct notice notices[NOTICES_MAX];

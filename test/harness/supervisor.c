@@ -183,7 +183,7 @@ static void await_change(void)
 
 static struct verdict watch_ranks(int count)
 {
-	for (int64_t end = now_ms() + WATCHDOG_MS; now_ms() < end; await_change()) {
+	for (postpone_watchdog(); now_ms() < shared->progress_ms + WATCHDOG_MS; await_change()) {
 		int running = 0;
 
 		for (int rank = 0; rank < count; rank++) {

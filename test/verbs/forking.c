@@ -81,8 +81,11 @@ CASE(fork_lets_the_child_open_an_engine_of_its_own, .ranks = 2)
 	CHECK(still_works(route.conn));
 }
 
-/* While anything holds the device's file, the dead parent's queue pairs go on accepting writes. */
-CASE(fork_does_not_keep_a_killed_parents_regions_reachable, .ranks = 2)
+/*
+ * The child closes the device's file but keeps the provider's mappings of it, so the dead parent's
+ * queue pairs go on accepting writes. That must not pass for a sign of life.
+ */
+CASE(fork_does_not_hide_a_parents_death_from_puts, .ranks = 2)
 {
 	struct route route = open_rail_route(1, QUICK_TO_FAIL);
 	struct weft_key key;
@@ -97,6 +100,6 @@ CASE(fork_does_not_keep_a_killed_parents_regions_reachable, .ranks = 2)
 	}
 	await_announcement("the child is up");
 	kill_rank(TARGET);
-	error = perform(&route, PUT, pool.bytes, SMALL, &key, 0);
-	CHECK(error == -ECONNRESET || error == -EHOSTDOWN);
+	AWAIT((error = perform(&route, PUT, pool.bytes, SMALL, &key, 0)) != 0);
+	CHECK_EQ(error, -ECONNRESET);
 }

@@ -57,7 +57,7 @@ WEFT_API int weft_region_path(struct weft_region *region);
  * WEFT_REGION_UNFLUSHED; a peer's put does not. It takes a round trip to each device, makes no CUDA
  * call, and does nothing for a region that is not reached by GPUDirect.
  *
- * @retval -EIO A device failed.
+ * @retval -EIO No device could flush.
  */
 WEFT_API int weft_region_flush(struct weft_region *region);
 

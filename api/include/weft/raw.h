@@ -103,7 +103,11 @@ WEFT_API int weft_address_unpack(const void *packed, size_t packed_size, char *a
 /** Returns the TCP port that the listener is bound to. */
 WEFT_API int weft_listener_port(struct weft_listener *listener);
 
-/** Stop listening. Accepted connections live on; those still waiting are dropped. */
+/**
+ * Stop listening. Accepted connections live on; those still waiting are dropped. While some have
+ * several links or a standby, the port stays bound for their links to come back, and refuses
+ * others.
+ */
 WEFT_API int weft_listener_close(struct weft_listener *listener);
 
 /**
@@ -152,7 +156,7 @@ struct weft_connect_options {
  *   -EHOSTUNREACH, -ENETUNREACH   no route
  *   -ENXIO             the host name does not resolve
  *   -EADDRNOTAVAIL     `source` is not this host's, or is of another family than the peer's address
- *   -EACCES            the token is wrong, or its listener has closed
+ *   -EACCES            the token or `security.key_file` is wrong, or the listener has closed
  *   -ESTALE            the process that gave out the address has been replaced
  *   -EPROTONOSUPPORT   no wire version or working driver in common
  *   -EPROTO            what answered is not weft

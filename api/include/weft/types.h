@@ -74,12 +74,12 @@ enum weft_close_mode {
 /** A snapshot of one connection. */
 struct weft_peer_info {
 	size_t size;
-	char driver[16];   /**< "shm", "verbs", "dpdk", "tcp" or "self"; empty until connected */
+	char driver[16];   /**< "shm", "verbs", "dpdk", "tcp" or "self", as now used; or empty */
 	char address[128]; /**< the other end, as "host:port" */
 	int32_t error;	   /**< 0 while connected, -EINPROGRESS before, else why it ended */
 	uint32_t lane;
-	uint32_t links; /**< links that work now */
-	uint32_t failovers;
+	uint32_t links;	    /**< that carry data now */
+	uint32_t failovers; /**< times that such a link has failed, and the connection has not */
 	uint64_t messages_sent;
 	uint64_t bytes_sent;
 	uint64_t messages_received; /**< arrived, whether or not a receive has taken them */
@@ -102,7 +102,9 @@ struct weft_peer_info {
 	uint64_t window_bytes;	  /**< its congestion window */
 	uint64_t round_trip_ns;	  /**< smoothed, with the time that packets wait at either host */
 
-	uint64_t staged_bytes; /**< that the staging thread has copied to or from a GPU (gpu.h) */
+	uint64_t staged_bytes;	/**< that the staging thread has copied to or from a GPU (gpu.h) */
+	uint32_t standby_links; /**< that work, and would take over if the others failed */
+	uint32_t recoveries;	/**< times that a failed link has come back */
 };
 #define WEFT_PEER_INFO_INIT WEFT_OPTIONS_INIT(weft_peer_info)
 

@@ -65,11 +65,12 @@ NET_CASE(placement_looks_ordered_to_a_poller_at_full_speed, V12, .ranks = 2, .un
 	}
 }
 
-static int link_fds[DESCRIPTORS_MAX];
+static int link_fds[DESCRIPTORS_MAX], links_to_cut;
 
-static void cut_a_link(void)
+static void cut_links(void)
 {
-	reset_socket(link_fds[list_tcp_connections(link_fds) == LINKS ? 0 : 1]);
+	for (int i = 0; i < links_to_cut; i++)
+		reset_socket(link_fds[(links_to_cut - 1 + i) % LINKS]);
 }
 
 NET_CASE(placement_is_ordered_over_several_links_and_when_they_fail, V4 | V12, .ranks = 2,
@@ -81,10 +82,10 @@ NET_CASE(placement_is_ordered_over_several_links_and_when_they_fail, V4 | V12, .
 
 	set_variables(text("WEFT_TCP_LINKS=%d", LINKS));
 	comm = pair_up_observed();
-	for (int links = LINKS; links > 0; links--) {
-		AWAIT(list_tcp_connections(link_fds) == links);
+	for (links_to_cut = LINKS - 1; links_to_cut >= 0; links_to_cut--) {
+		AWAIT(list_tcp_connections(link_fds) == LINKS);
 		barrier();
-		landing.interfere = links > 1 ? cut_a_link : NULL;
+		landing.interfere = links_to_cut ? cut_links : NULL;
 		check_landing(comm, landing);
 	}
 }

@@ -88,7 +88,7 @@ static void each_violation_is_named(void **state)
 		{ { FRAME_PULL, 0, { OUR_ID, 0, CAPACITY + 1 } }, 0, "outside its message" },
 		{ { FRAME_OFFER_REFUSED, 0, { THEIR_ID, 0, LARGE } }, 0, "not on offer" },
 		{ { FRAME_LINK_DOWN, LINKS_MAX, { 0 } }, 0, "does not exist" },
-		{ { FRAME_LINK_DOWN, 1, { 5 } }, 0, "never sent" },
+		{ { FRAME_LINK_DOWN, 0, { 5, FIRST_EPOCH } }, 0, "never sent" },
 		{ { FRAME_ACK, 0, { 1000 } }, 0, "never sent" },
 		{ { FRAME_LOAN, 0, { OUR_ID } }, PAGE_BYTES, "may not" },
 		{ { FRAME_RETURN, 0, { 1 } }, 0, "never made" },

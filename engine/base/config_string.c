@@ -1,4 +1,4 @@
-/* The values that only [dpdk] has: EAL's arguments, a port's name, and IPv4 addresses. */
+/* Values that are one piece of text: EAL's arguments, a port's name, a path, an IPv4 address. */
 #include "engine/base/config_keys.h"
 #include "engine/base/eal_options.h"
 #include "engine/base/net.h"
@@ -30,6 +30,15 @@ static int parse_eal(const struct config_key *key, char *text, void *field)
 	int rc = store_text(key, text, field);
 
 	return rc < 0 ? rc : eal_options_parse(&options, field);
+}
+
+/* A relative one would mean another file in each folder that a program starts in. */
+static int parse_path(const struct config_key *key, char *text, void *field)
+{
+	if (*text != '/' && !text_same_word(text, key->default_value))
+		return fail(-EINVAL, "'%.80s' is not valid; use none, or a path that starts with /",
+			    text);
+	return store_text(key, text, field);
 }
 
 static int parse_device_name(const struct config_key *key, char *text, void *field)
@@ -110,5 +119,6 @@ static void print_ip_in_subnet(const struct config_key *key, const void *field,
 /* A list, in that a ';' inside a word starts no comment: some devices' arguments have one. */
 const struct config_type config_eal = { parse_eal, print_text, true };
 const struct config_type config_device_name = { parse_device_name, print_text, false };
+const struct config_type config_path = { parse_path, print_text, false };
 const struct config_type config_ip = { parse_ip, print_ip, false };
 const struct config_type config_ip_in_subnet = { parse_ip_in_subnet, print_ip_in_subnet, false };
