@@ -32,6 +32,7 @@ build_benchmarks() {
 	weft=("$sources"/{pair,on_weft}.c "${weft[@]}")
 	cc -O2 -o "$out/crowd" $sources/crowd.c "${weft[@]}"
 	cc -O2 -o "$out/kv_transfer" $sources/kv_transfer.c "${weft[@]}" -lhccd
+	cc -O2 -o "$out/stall" $sources/{stall,peer_raw}.c "${weft[@]}" -pthread
 	ucx=("$sources/pair.c" "${ucx[@]}")
 	build_workload "$out/peer_weft" $sources/{workloads,messages,peer_weft}.c "${weft[@]}"
 	build_workload "$out/peer_ucp" $sources/{workloads,messages,peer_ucp}.c "${ucx[@]}"
@@ -294,7 +295,7 @@ run_bench() {
 	while [[ $# -gt 0 ]]; do
 		case $1 in
 		shm | tcp | dpdk) drivers=("$1") ;;
-		one-sided | two-sided | collectives | nccl | hccl) parts=("${1/-/_}") ;;
+		one-sided | two-sided | collectives | nccl | hccl | failover) parts=("${1/-/_}") ;;
 		--rounds=*) rounds=${1#*=} ;;
 		--rounds) rounds=${2:-} && [[ $# -gt 1 ]] && shift ;;
 		*) bad_usage "bench: unknown argument '$1'" ;;
@@ -303,13 +304,17 @@ run_bench() {
 	done
 	check_rounds "$rounds"
 	[[ ${drivers[*]} != dpdk || ${parts[0]} == two_sided ]] || bad_usage "bench dpdk is two-sided"
-	install_for_build iproute2
+	install_for_build iproute2 nftables ibverbs-providers
 	install_peers
 	build_benchmarks "${build:?}/bench"
 	cd "$build/bench" || return
 	keep_peers_on_loopback
 	export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 UCX_LOG_FILE=stderr
 	print_versions
+	if [[ ${parts[0]} == failover ]]; then
+		bench_failover "$rounds"
+		return
+	fi
 	printf '\n## floor\n\n'
 	./floor
 	for driver in "${drivers[@]}"; do

@@ -16,6 +16,7 @@ executable('sum_weft', 'all_reduce.c', bench_messages, 'on_weft.c', 'peer_weft.c
   dependencies: weft)
 executable('kv_transfer', 'kv_transfer.c', 'on_weft.c', 'pair.c', dependencies: [weft, hccd])
 executable('crowd', 'crowd.c', 'on_weft.c', 'pair.c', dependencies: weft)
+executable('stall', 'stall.c', 'pair.c', 'on_weft.c', 'peer_raw.c', dependencies: [weft, threads])
 executable('idle', 'idle.c', dependencies: weft)
 if dpdk.found()
   executable('ethdev_pingpong', 'ethdev_pingpong.c', 'pair.c', dependencies: dpdk)
