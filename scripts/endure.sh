@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Part of ./run: the long forms of the suite `endurance`.
+# Part of ./run: the long forms of the suite `endurance`, and of the cases that cut links.
 
 # is_asked_for CASE
 is_asked_for() {
@@ -61,15 +61,23 @@ in_guest() {
 	GUEST_KERNEL=$build/guest-kernel TEST_IN_GUEST=yes "$@"
 }
 
+endure_outages_on_host() {
+	local launcher=()
+	WEFT_ENGINE_DRIVERS=tcp endure "outages between namespaces" \
+		"$build/test/faults/faults" 'outages_*'
+	WEFT_ENGINE_DRIVERS=dpdk endure "outages of dpdk" "$build/test/dpdk/dpdk" 'outages_*'
+}
+
 endure_in_guest() {
 	local launcher=(in_guest test/rig/over-verbs 2)
 	WEFT_ENGINE_DRIVERS=verbs endure verbs "$program" \
 		'*_peers_*' 'connecting_*' 'senders_*' 'a_buffer_*' '*_one_cpu'
-	launcher=(in_guest test/rig/guest-test --cpus 2 --rails 2 --env WEFT_ENGINE_DRIVERS=verbs
-		--env WEFT_VERBS_RECEIVE_BUFFERS=64 --env TEST_SLOW_MACHINE=full
+	launcher=(in_guest test/rig/guest-test --cpus 2 --rails 2 --timeout 3600
+		--env WEFT_ENGINE_DRIVERS=verbs --env WEFT_VERBS_RECEIVE_BUFFERS=64
+		--env TEST_SLOW_MACHINE=full --env TEST_FORM=long --env "TEST_SEED=$TEST_SEED"
 		--env CMOCKA_MESSAGE_OUTPUT=TAP --)
-	WEFT_ENGINE_DRIVERS=verbs endure "verbs with little locked memory" \
-		"$build/test/verbs/verbs" 'memlock_*'
+	WEFT_ENGINE_DRIVERS=verbs endure "verbs with outages, and with little locked memory" \
+		"$build/test/verbs/verbs" 'outages_*' 'memlock_*'
 }
 
 run_endure() {
@@ -91,9 +99,11 @@ run_endure() {
 
 	install_for_tests
 	configure_tests "$build"
-	compile "$build" test/{endurance/endurance,rig/memif_switch,verbs/verbs} api/libweft-dpdk.so
+	compile "$build" test/{dpdk/dpdk,endurance/endurance,faults/faults,verbs/verbs} \
+		test/rig/memif_switch api/libweft-dpdk.so
 	say "seed $TEST_SEED"
 	endure_on_host
+	endure_outages_on_host
 	endure_shortages_sanitized
 	endure_in_guest
 	# With dpdk under test, it has an engine for that beside those for shm and tcp.
