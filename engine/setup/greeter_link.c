@@ -112,9 +112,10 @@ static bool open_connection(struct greeter *greeter, struct link *const *links, 
 	party->contacts[greeter->rank].settled = true;
 	party->contacts[greeter->rank].incarnation = greeter->incarnation;
 	send_ready(greeter);
-	report_send(report);
 	if (links[0]->driver->devices)
 		greeter->fd = -1;
+	/* Last: from here on the lane may close the links. */
+	report_send(report);
 	return true;
 }
 

@@ -87,7 +87,8 @@ CASE(a_rank_that_has_closed_its_part_fails_the_others, .ranks = 2)
 	CHECK_OK(weft_barrier(comm));
 }
 
-CASE(duplicates_leave_no_descriptor_behind, .ranks = 2, .polls = ADAPTIVE)
+/* Threaded, since the lane closes each link just after the set-up thread has handed it over. */
+CASE(duplicates_leave_no_descriptor_behind, .ranks = 2, .polls = ADAPTIVE, .threaded = true)
 {
 	struct weft_comm *comm = open_comm(open_engine(NULL), NULL), *copy;
 	int before = 0;
