@@ -149,7 +149,10 @@ struct driver {
 	 * then tried. A driver has adopt(), or the next four, or `devices`.
 	 */
 
-	/* Makes a link of a connected TCP socket, which it owns if it succeeds. */
+	/*
+	 * Makes a link of a connected TCP socket, which it owns if it succeeds. The engine may take
+	 * the socket back just before close(), by setting the link's `fd` to -1.
+	 */
 	int (*adopt)(const struct settings *settings, int fd, struct link **link);
 	/* First, on the listening side. discard() frees `*state` in the end, accepted or not. */
 	int (*offer)(const struct settings *settings, void **state, struct driver_blob *offer);

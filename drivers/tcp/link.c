@@ -41,9 +41,11 @@ static void tcp_close(struct link *link)
 {
 	struct tcp_link *tcp = tcp_link(link);
 
-	tcp_flush(link);
-	shutdown(link->fd, SHUT_RDWR);
-	fd_close(&link->fd);
+	if (link->fd >= 0) {
+		tcp_flush(link);
+		shutdown(link->fd, SHUT_RDWR);
+		fd_close(&link->fd);
+	}
 	free(tcp->tx.detached);
 	free(tcp);
 }

@@ -1,5 +1,6 @@
 #include "engine/protocol/failover.h"
 
+#include "engine/base/fd.h"
 #include "engine/protocol/bulk.h"
 #include "engine/protocol/endpoint.h"
 #include "engine/protocol/loan.h"
@@ -10,6 +11,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 enum {
 	UNSETTLED_MAX = 256
@@ -21,6 +23,7 @@ struct unsettled {
 	unsigned int index;
 	uint64_t epoch;
 	struct chunk_log chunks;
+	int socket; /* or -1 */
 };
 
 static unsigned int index_of(const struct path *path)
@@ -40,18 +43,43 @@ static void lose_connection(struct conn *conn, const struct path *path)
 			  path_problem(path));
 }
 
-static void keep_unsettled(struct conn *conn, struct path *path)
+static void hang_up(int socket)
+{
+	if (socket >= 0)
+		shutdown(socket, SHUT_RDWR);
+	fd_close(&socket);
+}
+
+/*
+ * The peer would take a hang-up for our death if nothing else got through, as when a network fails
+ * in one direction. So a socket that we give up stays open, unread, until the peer has reported.
+ */
+static int spare_socket(struct path *path)
+{
+	struct link *link = path->source.link;
+	int socket = link->fd;
+
+	if (!link->driver->adopt || path->is_reported_down || path->error == -ECONNRESET)
+		return -1;
+	source_remove(path->conn->lane, &path->source);
+	link->fd = -1;
+	return socket;
+}
+
+static void keep_unsettled(struct conn *conn, struct path *path, int socket)
 {
 	struct unsettled *unsettled =
 		conn->unsettled_count < UNSETTLED_MAX ? malloc(sizeof(*unsettled)) : NULL;
 
 	if (!unsettled) {
+		hang_up(socket);
 		conn_doom(conn, -ECONNRESET, "was dropped: too many of its links have failed");
 		return;
 	}
 	*unsettled = (struct unsettled){ .index = index_of(path),
 					 .epoch = path->epoch,
-					 .chunks = path->chunks_sent };
+					 .chunks = path->chunks_sent,
+					 .socket = socket };
 	path->chunks_sent = (struct chunk_log){ 0 };
 	list_append(&conn->unsettled, &unsettled->node);
 	conn->unsettled_count++;
@@ -59,6 +87,7 @@ static void keep_unsettled(struct conn *conn, struct path *path)
 
 static void forget_unsettled(struct conn *conn, struct unsettled *unsettled)
 {
+	hang_up(unsettled->socket);
 	fifo_free(&unsettled->chunks.fifo);
 	list_remove(&unsettled->node);
 	conn->unsettled_count--;
@@ -98,6 +127,9 @@ static void retire_link(struct conn *conn, struct path *path)
 	bool was_in_use = !path_is_standby(path) || path == conn->primary;
 	bool is_hang_up = path->source.link->driver->adopt && path->error == -ECONNRESET &&
 			  !path->is_reported_down;
+	/* A caller hangs up on a link whose last letter it has missed. */
+	bool suggests_death = is_hang_up && !path->awaits_peer;
+	int socket = spare_socket(path);
 	struct path *survivor;
 
 	snprintf(conn->last_problem, sizeof(conn->last_problem), "%s", path_problem(path));
@@ -108,10 +140,10 @@ static void retire_link(struct conn *conn, struct path *path)
 		transmit_switch(conn, survivor ? survivor : path);
 	report_down(conn, index_of(path), path->epoch, path->chunks_received);
 	if (!path->is_reported_down)
-		keep_unsettled(conn, path);
+		keep_unsettled(conn, path, socket);
 	borrow_give_up(path);
 	tell_of_loss(conn, path, was_in_use, is_hang_up);
-	if (is_hang_up && conn->state == CONN_OPEN)
+	if (suggests_death && conn->state == CONN_OPEN)
 		probe_doubt_peer(conn);
 }
 

@@ -28,6 +28,12 @@ void path_break(struct path *path, int error)
 	conn_schedule(conn);
 }
 
+void path_give_up(struct path *path)
+{
+	if (paths_up(path->conn) > 1)
+		path_break(path, -ETIMEDOUT);
+}
+
 static void on_source_failed(struct source *source, int error)
 {
 	path_break(container_of(source, struct path, source), error);
@@ -190,7 +196,7 @@ bool paths_listen(struct conn *conn, uint64_t silence)
 			path->source.heard ? 0 : path->missed + min_u64(silence, timeout / 4);
 		path->source.heard = false;
 		if (path->state == PATH_UP && path->missed >= timeout / 2)
-			path_break(path, -ETIMEDOUT);
+			path_give_up(path);
 	}
 	return any_heard;
 }

@@ -8,6 +8,8 @@
 bool path_attach(struct conn *conn, unsigned int index, uint64_t epoch, struct link *link);
 /* The connection's task acts on it. */
 void path_break(struct path *path, int error);
+/* For silence. The last link is kept: the peer may know of no other way to be heard again. */
+void path_give_up(struct path *path);
 /* Why it broke, in words. */
 const char *path_problem(const struct path *path);
 void path_close(struct path *path);

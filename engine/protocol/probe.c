@@ -93,7 +93,7 @@ static void judge_links(struct conn *conn)
 			path->missed_alarms = 0;
 		else if (conn->probe.is_alarmed && conn->probe.has_answer &&
 			 path->state == PATH_UP && ++path->missed_alarms >= MISSES_TO_FAIL)
-			path_break(path, -ETIMEDOUT);
+			path_give_up(path);
 	}
 }
 

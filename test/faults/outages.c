@@ -143,3 +143,28 @@ CASE(an_outage_of_every_path_that_ends_in_time_ends_nothing, .ranks = 2, .driver
 	CHECK(was_sent(&send));
 	CHECK(still_works(conn));
 }
+
+/* Each side gives up the link on which it is deaf, and the peer could see it hang up there. */
+CASE(cables_that_fail_in_opposite_directions_are_not_taken_for_a_death, .ranks = 2, .driver = "tcp",
+     .polls = ADAPTIVE)
+{
+	struct weft_conn *conn = open_over_cables(QUICK_FAILOVER " " TWO_LINKS, 0).conn;
+
+	for (int turn = 0; turn < 4; turn++) {
+		struct transfer send;
+
+		CHECK(still_works(conn));
+		AWAIT(conn_info(conn).links == 2);
+		barrier();
+		for (int rail = 0; my_rank == 1 && rail < 2; rail++)
+			cut_cable(rail, 1 + (rail + turn) % 2);
+		barrier();
+		send = post_send(conn, turn < 2 ? SMALL : LARGE, 0);
+		if (my_rank == 1) {
+			stay_away(600);
+			mend_cables();
+		}
+		CHECK(receives(conn, turn < 2 ? SMALL : LARGE, 0));
+		CHECK(was_sent(&send));
+	}
+}
