@@ -182,8 +182,8 @@ aim_at_verbs() {
 		ports=rxe0a:1,rxe0b:1 gid_index=${gid_index:-1}
 		title="in an emulated guest, on Soft-RoCE"
 	fi
-	variables=("BENCH_PORT_0=${ports%,*}" "BENCH_PORT_1=${ports#*,}" BENCH_SECONDS=1
-		WEFT_ENGINE_DRIVERS=verbs WEFT_TCP_INTERFACES=lo
+	variables=("BENCH_PORT_0=${ports%,*}" "BENCH_PORT_1=${ports#*,}"
+		"BENCH_SECONDS=${BENCH_SECONDS:-1}" WEFT_ENGINE_DRIVERS=verbs WEFT_TCP_INTERFACES=lo
 		"UCX_TLS=rc_verbs,ud_verbs" UCX_LOG_FILE=stderr)
 	if [[ -n $gid_index ]]; then
 		variables+=({BENCH,WEFT_VERBS,UCX_IB}"_GID_INDEX=$gid_index")

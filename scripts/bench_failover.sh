@@ -23,7 +23,8 @@ compare_dpdk_failover() {
 	done
 	local -x BENCH_CONFIG_0=${root:?}/config/dpdk-memif-server.conf
 	local -x BENCH_CONFIG_1=$root/config/dpdk-memif-client.conf
-	cable="ip link add end0 up type veth peer end1 && ip link set end1 up"
+	# af_packet's fanout group is the process id XOR the index, and the two ranks' must differ.
+	cable="ip link add end0 index 16 up type veth peer end1 index 16400 && ip link set end1 up"
 	compare dpdk,tcp "$1" "a standby" --keep-awake "${failover_targets[@]}" \
 		"guarded=./peer_weft $healthy_rows" \
 		"alone=WEFT_ENGINE_STANDBY=no ./peer_weft $healthy_rows" \
@@ -33,7 +34,7 @@ compare_dpdk_failover() {
 
 # In the guest alone, since it cuts the rail.
 compare_verbs_failover() {
-	local over_verbs title both="WEFT_ENGINE_DRIVERS=verbs,tcp"
+	local over_verbs title both="WEFT_ENGINE_LOG=error WEFT_ENGINE_DRIVERS=verbs,tcp"
 	install_guest "${build:?}" || return 0
 	aim_at_verbs "$1" "" ""
 	printf '\n## verbs, %s: a standby\n' "$title"
@@ -51,7 +52,9 @@ bench_failover() {
 		return 1
 	fi
 	local -x WEFT_ENGINE_LOG=error PATH=$PATH:/usr/sbin
-	compare_tcp_failover "$1"
-	compare_dpdk_failover "$1"
-	compare_verbs_failover "$1"
+	# The gaps are a few percent, less than the machine drifts in a second: so many short turns.
+	local -x BENCH_SECONDS=${BENCH_SECONDS:-0.1}
+	compare_tcp_failover $((4 * $1))
+	compare_dpdk_failover $((4 * $1))
+	compare_verbs_failover $((4 * $1))
 }

@@ -28,6 +28,7 @@ static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint32_t context, uint
 				       const void *payload, uint64_t length)
 {
 	size_t size = frame_header_size(FRAME_EAGER) + length;
+	struct frame frame = { FRAME_EAGER, context, { tag } };
 	struct path *path = conn->direct;
 	void *room;
 
@@ -36,11 +37,14 @@ static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint32_t context, uint
 	room = path->source.link->driver->reserve(path->source.link, size);
 	if (unlikely(!room))
 		return false;
-	copy_bytes(frame_encode(room, &(struct frame){ FRAME_EAGER, context, { tag } }), payload,
-		   length);
-	if (unlikely(conn->replays) &&
-	    (transmit_window_is_full(conn) || !transmit_keep(conn, room, size)))
-		return false;
+	copy_bytes(frame_encode(room, &frame), payload, length);
+	if (unlikely(conn->replays)) {
+		/* Encoded again: one wide load of the narrow stores above would stall. */
+		room = transmit_window_is_full(conn) ? NULL : transmit_keep(conn, size);
+		if (!room)
+			return false;
+		copy_bytes(frame_encode(room, &frame), payload, length);
+	}
 	path_commit(path, size);
 	send_spend_credit(conn, length);
 	send_count(conn, length);

@@ -64,8 +64,16 @@ bool transmit_has_room(struct conn *conn)
 /* The connection may have been doomed since the frame was reserved. */
 void transmit_commit(struct conn *conn, size_t length)
 {
-	if (conn->direct && (!conn->replays || transmit_keep(conn, conn->reserved, length)))
-		path_commit(conn->direct, length);
+	if (!conn->direct)
+		return;
+	if (conn->replays) {
+		void *copy = transmit_keep(conn, length);
+
+		if (!copy)
+			return;
+		copy_bytes(copy, conn->reserved, length);
+	}
+	path_commit(conn->direct, length);
 }
 
 void transmit_control(struct conn *conn, const struct frame *frame)
@@ -92,19 +100,35 @@ void transmit_control(struct conn *conn, const struct frame *frame)
 	}
 }
 
+/* Within a run of equal lengths, no load has to wait for the one before. */
+static size_t size_of_first(const struct fifo *backlog, uint64_t frames)
+{
+	size_t size = 0;
+
+	while (frames) {
+		uint32_t length = load32(fifo_at(backlog, size));
+
+		do
+			size += BACKLOG_LENGTH_BYTES + length;
+		while (--frames && load32(fifo_at(backlog, size)) == length);
+	}
+	return size;
+}
+
 /* A link numbers its frames by counting them, so a replay may skip none that it has not written. */
 static void drop_delivered(struct conn *conn)
 {
 	uint64_t delivered = conn->replays
 				     ? min_u64(conn->frames_acknowledged, conn->frames_written)
 				     : conn->frames_written;
+	size_t size;
 
-	for (; conn->frames_dropped < delivered; conn->frames_dropped++) {
-		size_t size = BACKLOG_LENGTH_BYTES + load32(fifo_at(&conn->backlog, 0));
-
-		fifo_drop(&conn->backlog, size);
-		conn->backlog_written -= size;
-	}
+	if (conn->frames_dropped >= delivered)
+		return;
+	size = size_of_first(&conn->backlog, delivered - conn->frames_dropped);
+	fifo_drop(&conn->backlog, size);
+	conn->backlog_written -= size;
+	conn->frames_dropped = delivered;
 }
 
 static bool write_next(struct conn *conn)

@@ -19,20 +19,19 @@ static ALWAYS_INLINE bool transmit_window_is_full(const struct conn *conn)
 	return fifo_length(&conn->backlog) >= REPLAY_WINDOW;
 }
 
-/* Copies a frame that is about to be committed to `direct`. Returns false after dooming. */
-static ALWAYS_INLINE bool transmit_keep(struct conn *conn, const void *frame, size_t length)
+/* Room for the copy of a frame that is about to be committed to `direct`. NULL after dooming. */
+static ALWAYS_INLINE void *transmit_keep(struct conn *conn, size_t length)
 {
 	char *record = fifo_extend(&conn->backlog, BACKLOG_LENGTH_BYTES + length);
 
 	if (unlikely(!record)) {
 		conn_doom_memory(conn);
-		return false;
+		return NULL;
 	}
 	store32(record, (uint32_t)length);
-	copy_bytes(record + BACKLOG_LENGTH_BYTES, frame, length);
 	conn->backlog_written += BACKLOG_LENGTH_BYTES + length;
 	conn->frames_written = ++conn->frames_logged;
-	return true;
+	return record + BACKLOG_LENGTH_BYTES;
 }
 
 /* Returns NULL while the link is full, and sees to it that the lane will learn of room. */

@@ -15,5 +15,7 @@ int check(int rc);
 
 /* peer_device_work(), given the connection's description. */
 bool count_device_work(const struct weft_peer_info *peer, struct device_work *work);
+/* Only the raw interface's adapter has it. */
+uint64_t peer_failovers(void);
 
 #endif

@@ -78,3 +78,11 @@ bool peer_device_work(struct device_work *work)
 	check(weft_conn_info(conn, &peer));
 	return count_device_work(&peer, work);
 }
+
+uint64_t peer_failovers(void)
+{
+	struct weft_peer_info peer = WEFT_PEER_INFO_INIT;
+
+	check(weft_conn_info(conn, &peer));
+	return peer.failovers;
+}

@@ -4,8 +4,7 @@
  * The longest wait of a ping-pong during which the shell command CUT takes away the link in use. In
  * CUT, $PORT is the caller's port of the connection's first socket.
  */
-#include "pair.h"
-#include "peer.h"
+#include "on_weft.h"
 
 #include <netinet/in.h>
 #include <pthread.h>
@@ -109,6 +108,7 @@ int main(int argc, char **argv)
 		export_first_port();
 		require(pthread_create(&cutter, NULL, cut_later, argv[1]) == 0, "pthread_create");
 		printf("stall %.0f ms\n", longest_trip_ms());
+		require(peer_failovers() == 1, "cutting the link in use");
 		fflush(stdout);
 		pthread_join(cutter, NULL);
 		run(argv[2]);
