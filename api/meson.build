@@ -60,10 +60,11 @@ api_sources = files(
 # Only the headers are needed to build: the library is loaded at run time.
 pmix = dependency('pmix', required: get_option('pmix'), include_type: 'system')
 api_sources += files(pmix.found() ? 'comm/job/pmix.c' : 'comm/job/pmix_absent.c')
+jansson = dependency('jansson', version: '>= 2.11')
 api_dependencies = [
   pmix.partial_dependency(compile_args: true, includes: true),
   cc.find_library('dl', required: false),
-  dependency('jansson', version: '>= 2.11'),
+  jansson,
 ]
 summary('pmix', pmix.found(), bool_yn: true, section: 'Launchers')
 

@@ -1,13 +1,17 @@
 #include "api/core/arguments.h"
 
+#include "api/core/config.h"
 #include "engine/engine.h"
 #include "engine/memory/mirror.h"
 #include "engine/progress/poller.h"
+#include "engine/setup/fabrics.h"
+
+#include <stdio.h>
 
 int weft_engine_open(struct weft_config *config, struct weft_engine **engine)
 {
 	struct caller *self = caller_self();
-	struct settings *settings;
+	struct config *found;
 	uint64_t handle = 0;
 	int rc;
 
@@ -16,11 +20,11 @@ int weft_engine_open(struct weft_config *config, struct weft_engine **engine)
 	*engine = NULL;
 	if (!self)
 		return -ENOMEM;
-	settings = config ? handle_get(to_handle(config), HANDLE_CONFIG) : NULL;
-	if (config && !settings)
+	found = config ? handle_get(to_handle(config), HANDLE_CONFIG) : NULL;
+	if (config && !found)
 		return handle_refuse(HANDLE_CONFIG);
-	rc = engine_open(self, settings, &handle);
-	if (settings)
+	rc = engine_open(self, found ? &found->settings : NULL, &handle);
+	if (found)
 		handle_put(to_handle(config));
 	*engine = to_opaque(handle);
 	return rc;
@@ -53,6 +57,27 @@ int weft_engine_lanes(struct weft_engine *opaque)
 	count = (int)engine->lane_count;
 	engine_put(engine);
 	return count;
+}
+
+int weft_engine_driver_info(struct weft_engine *opaque, int index, struct weft_driver_info *info)
+{
+	struct engine *engine = engine_get(to_handle(opaque));
+	struct weft_driver_info ours = { 0 };
+	const char *name, *obstacle;
+
+	if (!engine)
+		return -EBADF;
+	name = fabrics_driver_at(&engine->setup, (unsigned int)index, &obstacle);
+	if (name) {
+		ours.is_usable = !obstacle;
+		snprintf(ours.name, sizeof(ours.name), "%s", name);
+		snprintf(ours.reason, sizeof(ours.reason), "%s", obstacle ? obstacle : "");
+	}
+	engine_put(engine);
+	if (index < 0)
+		return fail(-EINVAL, "the index is %d; drivers count from 0", index);
+	return name ? info_write(info, &ours, sizeof(ours))
+		    : fail(-ENOENT, "there is no driver %d", index);
 }
 
 /* On success the caller has a reference to the engine, which keeps the lane the engine's own. */

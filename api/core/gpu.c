@@ -124,6 +124,13 @@ int weft_memory_type(const void *address)
 	return rc < 0 ? rc : WEFT_MEMORY_CUDA;
 }
 
+int weft_gpu_check(void)
+{
+	int rc = gpu_is_allowed();
+
+	return rc < 0 ? rc : gpu_driver.load();
+}
+
 int weft_region_path(struct weft_region *region)
 {
 	const struct region *found = handle_get(to_handle(region), HANDLE_REGION);

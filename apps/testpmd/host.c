@@ -56,8 +56,7 @@ int host_open(struct host *host, struct weft_config *config, bool takes_signals,
 	rc = weft_engine_open(config, &host->engine);
 	if (rc < 0) {
 		snprintf(error, ERROR_TEXT_MAX, "%s", weft_last_error());
-		return rc == -EINVAL || rc == -ENODEV || rc == -ENOSPC ? STATUS_USAGE
-								       : STATUS_FAILED;
+		return status_of_engine_error(rc);
 	}
 	describe_engine(host, config);
 	host->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

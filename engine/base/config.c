@@ -32,12 +32,13 @@ int config_apply_defaults(struct settings *settings)
 	return rc;
 }
 
-static int apply_file_if_present(struct settings *settings, const char *path, bool strict)
+static int apply_file_if_present(struct settings *settings, const char *path,
+				 const struct config_sources *sources)
 {
 	struct stat status;
 
 	if (stat(path, &status) == 0)
-		return config_apply_file(settings, path, strict);
+		return config_apply_file(settings, path, sources);
 	/* Not an error: a process that changed its user often keeps a $HOME that it cannot enter.
 	 */
 	if (errno != ENOENT && errno != ENOTDIR)
@@ -47,30 +48,30 @@ static int apply_file_if_present(struct settings *settings, const char *path, bo
 	return 0;
 }
 
-static int apply_standard_files(struct settings *settings, bool strict)
+static int apply_standard_files(struct settings *settings, const struct config_sources *sources)
 {
 	const char *home = variable_if_set("HOME");
 	char path[PATH_MAX];
-	int rc = apply_file_if_present(settings, SYSTEM_FILE, strict);
+	int rc = apply_file_if_present(settings, SYSTEM_FILE, sources);
 
 	if (rc < 0 || !home ||
 	    snprintf(path, sizeof(path), "%s/" USER_FILE, home) >= (int)sizeof(path))
 		return rc;
-	return apply_file_if_present(settings, path, strict);
+	return apply_file_if_present(settings, path, sources);
 }
 
 int config_apply_files(struct settings *settings, const struct config_sources *sources)
 {
-	int rc = sources->isolated ? 0 : apply_standard_files(settings, sources->strict);
+	int rc = sources->isolated ? 0 : apply_standard_files(settings, sources);
 	const char *path;
 
 	if (rc < 0)
 		return rc;
 	if (sources->path)
-		return config_apply_file(settings, sources->path, sources->strict);
+		return config_apply_file(settings, sources->path, sources);
 
 	path = sources->isolated ? NULL : variable_if_set("WEFT_CONFIG");
-	rc = path ? config_apply_file(settings, path, sources->strict) : 0;
+	rc = path ? config_apply_file(settings, path, sources) : 0;
 	return rc < 0 ? fail(rc, "%s (WEFT_CONFIG names this file)", failure_text()) : 0;
 }
 
@@ -85,7 +86,7 @@ static void name_variable(const struct config_key *key, char variable[CONFIG_NAM
 	}
 }
 
-int config_apply_environment(struct settings *settings)
+int config_apply_environment(struct settings *settings, struct config_origin *origins)
 {
 	const struct config_key *key;
 
@@ -97,6 +98,8 @@ int config_apply_environment(struct settings *settings)
 		value = variable_if_set(variable);
 		if (value && config_key_assign(key, settings, value) < 0)
 			return fail(-EINVAL, "%s: %s", variable, failure_text());
+		if (value && origins)
+			snprintf(origins[i].text, sizeof(origins[i].text), "$%s", variable);
 	}
 	return 0;
 }
@@ -108,7 +111,7 @@ int config_load(struct settings *settings, const struct config_sources *sources)
 	if (rc == 0)
 		rc = config_apply_files(settings, sources);
 	if (rc == 0 && !sources->isolated)
-		rc = config_apply_environment(settings);
+		rc = config_apply_environment(settings, sources->origins);
 	return rc;
 }
 

@@ -6,10 +6,20 @@
 
 #include <stddef.h>
 
+enum {
+	CONFIG_ORIGIN_BYTES = 320
+};
+
+/* Where a key was last set, as weft_config_get_origin() describes it. */
+struct config_origin {
+	char text[CONFIG_ORIGIN_BYTES];
+};
+
 struct config_sources {
-	const char *path; /* NULL: $WEFT_CONFIG, unless isolated */
-	bool strict;	  /* unknown keys are errors */
-	bool isolated;	  /* skip the standard files and the environment */
+	const char *path;	       /* NULL: $WEFT_CONFIG, unless isolated */
+	bool strict;		       /* unknown keys are errors */
+	bool isolated;		       /* skip the standard files and the environment */
+	struct config_origin *origins; /* optional: written for each key that a source sets */
 };
 
 struct config_key_text {

@@ -26,7 +26,7 @@ enum {
 struct reader {
 	struct settings *settings;
 	const char *path;
-	bool strict;
+	const struct config_sources *sources;
 
 	char *unread;
 	unsigned int line;
@@ -100,7 +100,7 @@ static void warn(struct reader *reader, const char *outcome)
 
 static void report_unknown(struct reader *reader)
 {
-	if (reader->strict)
+	if (reader->sources->strict)
 		stop(reader);
 	else
 		warn(reader, "ignored");
@@ -220,7 +220,8 @@ static char *feed_inih(char *bytes, int size, void *arg)
 
 static void assign(struct reader *reader, const struct config_key *key)
 {
-	unsigned int *earlier = &reader->set_on_line[key - config_key_at(0)];
+	unsigned int index = config_key_index(key), *earlier = &reader->set_on_line[index];
+	struct config_origin *origins = reader->sources->origins;
 	const char *value = cut_comment(reader->value, key->type->is_list);
 
 	if (config_key_assign(key, reader->settings, value) < 0) {
@@ -232,6 +233,9 @@ static void assign(struct reader *reader, const struct config_key *key)
 		warn(reader, "the later value wins");
 	}
 	*earlier = reader->line;
+	if (origins)
+		snprintf(origins[index].text, sizeof(origins[index].text), "%s:%u", reader->path,
+			 reader->line);
 }
 
 static void take_key(struct reader *reader, const char *section, const char *name)
@@ -279,9 +283,12 @@ static int parse_text(struct reader *reader)
 	return reader->error;
 }
 
-int config_apply_file(struct settings *settings, const char *path, bool strict)
+int config_apply_file(struct settings *settings, const char *path,
+		      const struct config_sources *sources)
 {
-	struct reader reader = { .settings = settings, .path = shown_path(path), .strict = strict };
+	struct reader reader = { .settings = settings,
+				 .path = shown_path(path),
+				 .sources = sources };
 	char *text = malloc(CONFIG_FILE_MAX + 2);
 	int rc;
 

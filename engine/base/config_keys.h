@@ -50,6 +50,12 @@ unsigned int config_key_count(void);
 /* Both return NULL if there is no such key. */
 const struct config_key *config_key_at(unsigned int index);
 const struct config_key *config_key_find(const char *name);
+
+static inline unsigned int config_key_index(const struct config_key *key)
+{
+	return (unsigned int)(key - config_key_at(0));
+}
+
 bool config_section_exists(const char *section);
 
 /* Both explain the name with fail(), suggesting a valid one, and return -ENOENT. */

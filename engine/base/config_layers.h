@@ -14,8 +14,9 @@ int config_apply_defaults(struct settings *settings);
 int config_apply_files(struct settings *settings, const struct config_sources *sources);
 
 /* One file, which must exist. A failure leaves its earlier lines applied. */
-int config_apply_file(struct settings *settings, const char *path, bool strict);
+int config_apply_file(struct settings *settings, const char *path,
+		      const struct config_sources *sources);
 
-int config_apply_environment(struct settings *settings);
+int config_apply_environment(struct settings *settings, struct config_origin *origins);
 
 #endif

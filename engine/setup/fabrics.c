@@ -1,9 +1,13 @@
 #include "engine/setup/fabrics.h"
 
+#include "engine/base/config_keys.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+
+#define NOT_BUILT "this build lacks it"
 
 static void take_events(struct job *job)
 {
@@ -39,7 +43,7 @@ static int open_driver(struct setup *setup, const char *name, unsigned int index
 	int rc;
 
 	if (!driver)
-		return fail(-ENODEV, "this build lacks it");
+		return fail(-ENODEV, NOT_BUILT);
 	if (driver->devices) {
 		rc = driver->devices->open(setup->settings, &setup->fabrics[index]);
 		if (rc < 0)
@@ -62,6 +66,34 @@ static bool is_excluded(const struct name_list *wanted, const char *name)
 	return false;
 }
 
+/* The first reason stands. */
+static void note_unusable(struct setup *setup, const char *name, const char *reason)
+{
+	unsigned int i = 0;
+
+	while (setup->unusable[i].name && strcmp(setup->unusable[i].name, name) != 0)
+		i++;
+	if (i == DRIVERS_MAX || setup->unusable[i].name)
+		return;
+	setup->unusable[i].name = name;
+	snprintf(setup->unusable[i].reason, sizeof(setup->unusable[i].reason), "%s", reason);
+}
+
+static void note_untried(struct setup *setup)
+{
+	for (const struct config_word *word = config_key_find("engine.drivers")->words; word->text;
+	     word++) {
+		const struct driver *driver = builtin_driver(word->text);
+		unsigned int i = 0;
+
+		while (setup->drivers[i] && setup->drivers[i] != driver)
+			i++;
+		if (!setup->drivers[i])
+			note_unusable(setup, word->text,
+				      driver ? "engine.drivers leaves it out" : NOT_BUILT);
+	}
+}
+
 int fabrics_open(struct setup *setup)
 {
 	const struct name_list *wanted = &setup->settings->engine.drivers;
@@ -81,12 +113,14 @@ int fabrics_open(struct setup *setup)
 			count++;
 			continue;
 		}
+		note_unusable(setup, name, failure_text());
 		failure_set("the %s driver is not usable: %s", name, failure_text());
 		is_expected = rc == -ENODEV && (is_auto || !builtin_driver(name));
 		log_write(is_expected ? LOG_INFO : LOG_WARN, "%s", failure_text());
 		if (!*obstacle)
 			failure_save(obstacle);
 	}
+	note_untried(setup);
 	if (!count && !*obstacle)
 		return fail(-ENODEV, "engine.drivers leaves out every driver; allow shm or tcp");
 	return count ? 0 : fail(-ENODEV, "%s; add shm or tcp to engine.drivers", obstacle);
@@ -112,6 +146,19 @@ struct fabric *fabrics_find_rdma(const struct setup *setup)
 			return setup->fabrics[i];
 	}
 	return NULL;
+}
+
+const char *fabrics_driver_at(const struct setup *setup, unsigned int index, const char **obstacle)
+{
+	*obstacle = NULL;
+	for (unsigned int i = 0; setup->drivers[i]; i++) {
+		if (index-- == 0)
+			return setup->drivers[i]->name;
+	}
+	if (index >= DRIVERS_MAX)
+		return NULL;
+	*obstacle = setup->unusable[index].reason;
+	return setup->unusable[index].name;
 }
 
 unsigned int fabrics_port_count(const struct setup *setup)

@@ -15,6 +15,11 @@ void fabrics_close(struct setup *setup);
 
 /* NULL if no driver has RDMA. */
 struct fabric *fabrics_find_rdma(const struct setup *setup);
+
+/* The usable drivers, with no obstacle, and then the others. Returns the name, or NULL past them.
+ */
+const char *fabrics_driver_at(const struct setup *setup, unsigned int index, const char **obstacle);
+
 unsigned int fabrics_port_count(const struct setup *setup);
 /* Ports are numbered through all the fabrics. Returns the driver, or NULL for no such port. */
 const struct driver *fabrics_describe(const struct setup *setup, unsigned int port,

@@ -41,6 +41,10 @@ struct setup {
 	uint64_t manual_engine;
 	const struct driver *drivers[DRIVERS_MAX + 1]; /* in order of preference; ends with NULL */
 	struct fabric *fabrics[DRIVERS_MAX];	       /* of those that have ports */
+	struct {
+		const char *name;
+		char reason[LOG_LINE_MAX];
+	} unusable[DRIVERS_MAX + 1]; /* every other driver; ends with a NULL name */
 	struct token incarnation;
 	struct secret key; /* of security.key_file */
 	int epoll_fd, wake_fd;

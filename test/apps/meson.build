@@ -1,6 +1,7 @@
 python = find_program('python3')
 
 relay = executable('relay', 'relay.c', dependencies: weft)
+deny_vm_read = executable('deny_vm_read', 'deny_vm_read.c')
 hccl_by_dlsym = executable('hccl_by_dlsym', 'hccl_by_dlsym.cpp',
   include_directories: public_include,
   dependencies: cc.find_library('dl', required: false),
@@ -9,7 +10,17 @@ hccl_by_dlsym = executable('hccl_by_dlsym', 'hccl_by_dlsym.cpp',
 test('testpmd_parts',
   executable('test_testpmd_parts', 'test_testpmd_parts.c', testpmd_plain_sources,
     include_directories: testpmd_include,
-    dependencies: [weft, cmocka],
+    dependencies: [weft, tools_common, cmocka],
+  ),
+  env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
+  protocol: 'tap',
+  suite: 'apps',
+)
+
+test('info_parts',
+  executable('test_info_parts', 'test_info_parts.c', info_advice_sources,
+    include_directories: info_include,
+    dependencies: [tools_common, cmocka],
   ),
   env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
   protocol: 'tap',
@@ -38,6 +49,7 @@ apps_environment = {
 foreach name : [
   'count_tests',
   'examples',
+  'info',
   'install',
   'testpmd_faults',
   'testpmd_runs',
@@ -46,7 +58,7 @@ foreach name : [
   test(name, python,
     args: files('test_' + name + '.py'),
     env: apps_environment,
-    depends: [testpmd, relay, hccl_by_dlsym, examples],
+    depends: [testpmd, weft_info, nccl_plugin, deny_vm_read, relay, hccl_by_dlsym, examples],
     protocol: 'tap',
     suite: 'apps',
     timeout: 240,

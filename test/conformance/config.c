@@ -20,6 +20,15 @@ static bool has_value(struct weft_config *config, const char *key, const char *e
 	return strcmp(value, expected) == 0 || complain("%s is \"%s\"", key, value);
 }
 
+static bool has_origin(struct weft_config *config, const char *key, const char *expected)
+{
+	char origin[WEFT_ORIGIN_MAX];
+
+	CHECK_EQ(weft_config_get_origin(config, key, origin, strlen(expected)), -ERANGE);
+	CHECK_EQ(weft_config_get_origin(config, key, origin, sizeof(origin)), strlen(expected));
+	return strcmp(origin, expected) == 0 || complain("%s is from \"%s\"", key, origin);
+}
+
 CASE(the_environment_beats_the_file_and_the_program_beats_both, .ranks = 1, .polls = ADAPTIVE)
 {
 	const char *path = file_with("\xef\xbb\xbf[Engine]\r\nThreads = \"2\" ; two\r\n"
@@ -34,8 +43,13 @@ CASE(the_environment_beats_the_file_and_the_program_beats_both, .ranks = 1, .pol
 	CHECK_OK(weft_config_load(path, 0, &config));
 	CHECK(has_value(config, "engine.threads", "2"));
 	CHECK(has_value(config, "tcp.links", "4"));
+	CHECK_EQ(weft_config_set(config, "tcp.links", "9"), -EINVAL);
+	CHECK(has_origin(config, "tcp.links", "$WEFT_TCP_LINKS"));
+	CHECK(has_origin(config, "engine.threads", text("%s:2", path)));
+	CHECK(has_origin(config, "verbs.pkey", "default"));
 	CHECK_OK(weft_config_set(config, "tcp.links", "5"));
 	CHECK_EQ(weft_config_set(config, "tcp.links", "9"), -EINVAL);
+	CHECK(has_origin(config, "tcp.links", "program"));
 	CHECK(has_value(config, "tcp.links", "5"));
 	CHECK_OK(weft_config_free(config));
 }

@@ -82,7 +82,7 @@ static bool run_file(struct input input, bool strict)
 
 	REQUIRE(write(fd, input.bytes, input.length) == (ssize_t)input.length);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	rc = config_apply_file(&settings, path, strict);
+	rc = config_apply_file(&settings, path, &(struct config_sources){ .strict = strict });
 	close(fd);
 	REQUIRE(rc == 0 || rc == -EINVAL);
 	if (rc < 0) {

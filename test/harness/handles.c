@@ -116,6 +116,7 @@ void close_handles(const struct handles *handles)
 static void refuse_engine(void *handle)
 {
 	struct weft_lane_info info = WEFT_LANE_INFO_INIT;
+	struct weft_driver_info driver = WEFT_DRIVER_INFO_INIT;
 	struct weft_port_info port = WEFT_PORT_INFO_INIT;
 	struct weft_interface_info interface = WEFT_INTERFACE_INFO_INIT;
 	const char *address = reserved_address(0);
@@ -130,6 +131,7 @@ static void refuse_engine(void *handle)
 	CHECK_REFUSES(weft_engine_lanes(handle));
 	CHECK_REFUSES(weft_engine_step(handle));
 	CHECK_REFUSES(weft_engine_lane_info(handle, 0, &info));
+	CHECK_REFUSES(weft_engine_driver_info(handle, 0, &driver));
 	CHECK_REFUSES(weft_engine_ports(handle));
 	CHECK_REFUSES(weft_engine_port_info(handle, 0, &port));
 	CHECK_REFUSES(weft_engine_interface_info(handle, 0, &interface));
@@ -368,6 +370,7 @@ static void refuse_config(void *handle)
 	CHECK_REFUSES(weft_config_set(handle, "engine.threads", "1"));
 	CHECK_REFUSES(weft_config_get(handle, "engine.threads", value, sizeof(value)));
 	CHECK_REFUSES(weft_config_get_time(handle, "engine.spin", &(uint64_t){ 0 }));
+	CHECK_REFUSES(weft_config_get_origin(handle, "engine.spin", value, sizeof(value)));
 	CHECK_REFUSES(weft_config_free(handle));
 	/* NULL asks for the shared engine. */
 	if (handle)

@@ -48,6 +48,18 @@ WEFT_API int weft_config_get(struct weft_config *config, const char *key, char *
 WEFT_API int weft_config_get_time(struct weft_config *config, const char *key,
 				  uint64_t *nanoseconds);
 
+/** Room for any origin, with its terminator. */
+#define WEFT_ORIGIN_MAX 320
+
+/**
+ * Write where a key's value came from: "default", "FILE:LINE", "$VARIABLE", or "program" after
+ * weft_config_set(). A very long path loses its start.
+ *
+ * @return The text's length, -ENOENT for no such key, or -ERANGE if it does not fit.
+ */
+WEFT_API int weft_config_get_origin(struct weft_config *config, const char *key, char *origin,
+				    size_t size);
+
 /** Free a config. Engines opened from it keep their own copy. */
 WEFT_API int weft_config_free(struct weft_config *config);
 

@@ -47,6 +47,21 @@ WEFT_API int weft_engine_lanes(struct weft_engine *engine);
  */
 WEFT_API int weft_engine_step(struct weft_engine *engine);
 
+struct weft_driver_info {
+	size_t size;
+	char name[16];
+	uint32_t is_usable;
+	char reason[768]; /**< why it is not, and what to change; otherwise empty */
+};
+#define WEFT_DRIVER_INFO_INIT WEFT_OPTIONS_INIT(weft_driver_info)
+
+/**
+ * Describe the driver at `index`, counting from 0: first the usable ones, in order of preference,
+ * and then all others that this release knows. Returns -ENOENT past the last one.
+ */
+WEFT_API int weft_engine_driver_info(struct weft_engine *engine, int index,
+				     struct weft_driver_info *info);
+
 struct weft_lane_info {
 	size_t size;
 	int32_t cpu;	      /**< where its progress thread is pinned, or -1 */

@@ -40,6 +40,9 @@ extern "C" {
  */
 WEFT_API int weft_memory_type(const void *address);
 
+/** Start CUDA, unless it has been. Returns 0 if GPU memory can be used, or else -EOPNOTSUPP. */
+WEFT_API int weft_gpu_check(void);
+
 /** How an engine reaches a region. */
 enum weft_region_path {
 	WEFT_PATH_HOST = 0,

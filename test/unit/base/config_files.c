@@ -226,13 +226,13 @@ static void variables_override_only_their_keys(void **state)
 	assert_int_equal(load_path(NULL, true), 0);
 	assert_int_equal(load_text("tcp.links = 2", true), 0);
 	assert_setting(&settings, "engine.peer_timeout", "10s");
-	assert_int_equal(config_apply_environment(&settings), 0);
+	assert_int_equal(config_apply_environment(&settings, NULL), 0);
 	assert_setting(&settings, "engine.peer_timeout", "3s");
 	assert_setting(&settings, "tcp.links", "2");
 	assert_string_equal(captured_log(), "");
 
 	setenv("WEFT_ENGINE_POLL", "bussy", 1);
-	assert_int_equal(config_apply_environment(&settings), -EINVAL);
+	assert_int_equal(config_apply_environment(&settings, NULL), -EINVAL);
 	assert_contains(failure_text(), "WEFT_ENGINE_POLL: engine.poll: 'bussy'");
 }
 

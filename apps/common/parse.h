@@ -1,6 +1,6 @@
 /* Reads the values that users type, and finds what they may have meant. */
-#ifndef TESTPMD_PARSE_H
-#define TESTPMD_PARSE_H
+#ifndef COMMON_PARSE_H
+#define COMMON_PARSE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,8 @@
-/* What every part of weft-testpmd shares: exit statuses, the clock and error lines. */
-#ifndef TESTPMD_TOOL_H
-#define TESTPMD_TOOL_H
+/* What every part of the tools shares: exit statuses, the clock and error lines. */
+#ifndef COMMON_TOOL_H
+#define COMMON_TOOL_H
 
+#include <errno.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -21,6 +22,13 @@ enum {
 	ERROR_TEXT_MAX = 512,
 };
 
+/* For a failure of weft_engine_open(). */
+static inline enum exit_status status_of_engine_error(int error)
+{
+	return error == -EINVAL || error == -ENODEV || error == -ENOSPC ? STATUS_USAGE
+									: STATUS_FAILED;
+}
+
 static inline uint64_t now_ns(void)
 {
 	struct timespec now;
@@ -39,7 +47,10 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
-/* Prints one line on standard error, with control characters replaced. */
+/* Each tool defines it. */
+extern const char tool_name[];
+
+/* Prints one line on standard error, made safe for a terminal. */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
 
 /* The same, and returns STATUS_USAGE. */

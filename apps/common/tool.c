@@ -1,6 +1,7 @@
 #include "tool.h"
 
-#include <ctype.h>
+#include "text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -12,9 +13,5 @@ void complain(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	for (char *c = line; *c; c++) {
-		if (iscntrl((unsigned char)*c))
-			*c = '?';
-	}
-	fprintf(stderr, "weft-testpmd: %s\n", line);
+	fprintf(stderr, "%s: %s\n", tool_name, text_make_safe(line));
 }
