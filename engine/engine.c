@@ -180,6 +180,7 @@ static int start_lanes(struct engine *engine)
 /* Its handle is revoked, and no endpoint is left. */
 static void dismantle(struct caller *self, struct engine *engine)
 {
+	telemetry_leave(&engine->telemetry);
 	for (unsigned int i = 0; i < engine->lane_count; i++)
 		atomic_store(&engine->lanes[i]->open, false);
 	/* Also waits for the readers who still saw the lanes open. */
@@ -219,6 +220,8 @@ static int start(struct caller *self, struct engine *engine)
 				   &engine->setup.incarnation, fabrics_find_rdma(&engine->setup));
 	if (rc < 0)
 		dismantle(self, handle_revoke(engine->handle, HANDLE_ENGINE));
+	else if (engine->settings.telemetry.enable && !engine->setup.manual_engine)
+		telemetry_join(&engine->telemetry);
 	return rc;
 }
 

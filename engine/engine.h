@@ -4,6 +4,7 @@
 
 #include "engine/memory/region.h"
 #include "engine/setup/setup.h"
+#include "engine/telemetry/telemetry.h"
 
 struct engine {
 	uint64_t handle;
@@ -12,6 +13,7 @@ struct engine {
 	struct lane *lanes[LANES_MAX];
 	struct setup setup;
 	struct registry registry;
+	struct telemetry_member telemetry;
 
 	struct list node;   /* among the open engines */
 	unsigned int opens; /* more than 1 only for the shared engine */

@@ -82,4 +82,9 @@ engine_sources = files(
   'setup/steering.c',
   'setup/suitor.c',
   'setup/terms.c',
+  'telemetry/census.c',
+  'telemetry/commands.c',
+  'telemetry/figures.c',
+  'telemetry/socket.c',
+  'telemetry/telemetry.c',
 )

@@ -7,7 +7,8 @@ build_packages=(
 	liburcu-dev
 )
 test_packages=(
-	libcmocka-dev iproute2 locales nftables libopenmpi-dev openmpi-bin libmpich-dev mpich
+	libcmocka-dev dpdk-dev iproute2 locales nftables libopenmpi-dev openmpi-bin libmpich-dev mpich
+	python3-prometheus-client
 )
 
 say() {

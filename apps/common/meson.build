@@ -1,5 +1,13 @@
 tools_common = declare_dependency(
-  link_with: static_library('tools-common', 'parse.c', 'text.c', 'tool.c', dependencies: jansson),
+  link_with: static_library('tools-common',
+    'members.c',
+    'parse.c',
+    'reader.c',
+    'tables.c',
+    'text.c',
+    'tool.c',
+    dependencies: jansson,
+  ),
   include_directories: '.',
   dependencies: jansson,
 )

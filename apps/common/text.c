@@ -1,6 +1,8 @@
 #include "text.h"
 
+#include <stdarg.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,4 +48,17 @@ json_t *text_to_json(const char *text)
 		string = json_string(text_make_safe(copy));
 	free(copy);
 	return string;
+}
+
+void print_line(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) >= 0) {
+		puts(text_make_safe(text));
+		free(text);
+	}
+	va_end(arguments);
 }

@@ -13,5 +13,5 @@ void complain(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	fprintf(stderr, "%s: %s\n", tool_name, text_make_safe(line));
+	fprintf(stderr, "%s: %s\n", program_invocation_short_name, text_make_safe(line));
 }

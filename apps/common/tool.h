@@ -47,9 +47,6 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
 	return a > b ? a : b;
 }
 
-/* Each tool defines it. */
-extern const char tool_name[];
-
 /* Prints one line on standard error, made safe for a terminal. */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
 

@@ -1,14 +1,12 @@
-/* weft-info: what weft can use on this host, and what is in its way. See docs/info.md. */
+/* weft-info: what weft can use on this host, and what its processes are doing. See docs/info.md. */
 #include "advice.h"
-#include "options.h"
+#include "live.h"
 #include "parts.h"
 #include "print.h"
 #include "tool.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-const char tool_name[] = "weft-info";
 
 /* So that no part has to check, and no report comes out with a piece missing. */
 static void *allocate_or_exit(size_t size)
@@ -42,7 +40,6 @@ static int run(const struct options *options)
 
 	if (weft_config_load(options->config_path, WEFT_CONFIG_STRICT, &config) < 0)
 		return usage_error("%s", weft_last_error());
-	json_set_alloc_funcs(allocate_or_exit, free);
 	report = json_pack("{ss}", "version", weft_version());
 	settings_describe(report, config);
 	status = options->show_config ? STATUS_OK : survey(report, config);
@@ -66,10 +63,13 @@ int main(int argc, char **argv)
 
 	if (status != STATUS_OK)
 		return status;
+	json_set_alloc_funcs(allocate_or_exit, free);
 	if (options.help)
 		options_print_help();
 	else if (options.version)
-		printf("%s %s\n", tool_name, weft_version());
+		printf("weft-info %s\n", weft_version());
+	else if (options_name_processes(&options))
+		status = live_run(&options);
 	else
 		status = run(&options);
 	if (fflush(stdout) == 0 && !ferror(stdout))

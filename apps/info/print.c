@@ -3,27 +3,12 @@
 #include "report.h"
 #include "text.h"
 
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
 	PHRASE_MAX = 48
 };
-
-__attribute__((format(printf, 1, 2))) static void line(const char *format, ...)
-{
-	va_list arguments;
-	char *text;
-
-	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) >= 0) {
-		puts(text_make_safe(text));
-		free(text);
-	}
-	va_end(arguments);
-}
 
 static void heading(const char *title)
 {
@@ -65,12 +50,13 @@ static void print_topology(const json_t *topology)
 	if (!json_is_object(topology))
 		return;
 	heading("Topology");
-	line("  packages: %lld, cores: %lld, CPUs: %lld; allowed here: %s",
-	     number_of(topology, "packages"), number_of(topology, "cores"),
-	     number_of(topology, "cpus"), text_of(topology, "allowed_cpus"));
+	print_line("  packages: %lld, cores: %lld, CPUs: %lld; allowed here: %s",
+		   number_of(topology, "packages"), number_of(topology, "cores"),
+		   number_of(topology, "cpus"), text_of(topology, "allowed_cpus"));
 	json_array_foreach(json_object_get(topology, "nodes"), i, node)
-		line("  node %lld: %s, CPUs %s", number_of(node, "node"),
-		     format_bytes(number_of(node, "memory_bytes"), size), text_of(node, "cpus"));
+		print_line("  node %lld: %s, CPUs %s", number_of(node, "node"),
+			   format_bytes(number_of(node, "memory_bytes"), size),
+			   text_of(node, "cpus"));
 }
 
 static void print_host(const json_t *host)
@@ -81,13 +67,14 @@ static void print_host(const json_t *host)
 	size_t i;
 
 	heading("Host");
-	line("  locked memory: %s", memlock < 0 ? "unlimited" : format_bytes(memlock, size));
-	line("  open files: %lld", number_of(host, "open_files"));
+	print_line("  locked memory: %s", memlock < 0 ? "unlimited" : format_bytes(memlock, size));
+	print_line("  open files: %lld", number_of(host, "open_files"));
 	json_array_foreach(json_object_get(host, "huge_pages"), i, pool)
-		line("  free huge pages of %s: %lld",
-		     format_bytes(number_of(pool, "page_bytes"), size), number_of(pool, "free"));
+		print_line("  free huge pages of %s: %lld",
+			   format_bytes(number_of(pool, "page_bytes"), size),
+			   number_of(pool, "free"));
 	if (json_is_boolean(reads))
-		line("  process_vm_readv: %s", json_is_true(reads) ? "allowed" : "denied");
+		print_line("  process_vm_readv: %s", json_is_true(reads) ? "allowed" : "denied");
 }
 
 static void print_drivers(const json_t *drivers)
@@ -97,9 +84,9 @@ static void print_drivers(const json_t *drivers)
 
 	heading("Drivers, in order of preference");
 	json_array_foreach(drivers, i, driver)
-		line("  %-6s %s%s", text_of(driver, "name"),
-		     flag_of(driver, "usable") ? "usable" : "unusable: ",
-		     text_of(driver, "reason"));
+		print_line("  %-6s %s%s", text_of(driver, "name"),
+			   flag_of(driver, "usable") ? "usable" : "unusable: ",
+			   text_of(driver, "reason"));
 }
 
 static void print_network(const json_t *report)
@@ -110,15 +97,16 @@ static void print_network(const json_t *report)
 
 	heading("Ports and interfaces");
 	json_array_foreach(json_object_get(report, "ports"), i, each)
-		line("  %-6s %s: %s, %s %s, MTU %lld%s%s", text_of(each, "driver"),
-		     text_of(each, "name"), flag_of(each, "active") ? "active" : "down",
-		     text_of(each, "fabric"), text_of(each, "address"), number_of(each, "mtu"),
-		     format_hardware(each, hardware),
-		     flag_of(each, "gpu_direct") ? ", GPUDirect" : "");
+		print_line("  %-6s %s: %s, %s %s, MTU %lld%s%s", text_of(each, "driver"),
+			   text_of(each, "name"), flag_of(each, "active") ? "active" : "down",
+			   text_of(each, "fabric"), text_of(each, "address"),
+			   number_of(each, "mtu"), format_hardware(each, hardware),
+			   flag_of(each, "gpu_direct") ? ", GPUDirect" : "");
 	json_array_foreach(json_object_get(report, "interfaces"), i, each)
-		line("  kernel %s: %s/%lld%s%s", text_of(each, "name"), text_of(each, "address"),
-		     number_of(each, "prefix_bits"), format_hardware(each, hardware),
-		     flag_of(each, "last_resort") ? ", last resort" : "");
+		print_line("  kernel %s: %s/%lld%s%s", text_of(each, "name"),
+			   text_of(each, "address"), number_of(each, "prefix_bits"),
+			   format_hardware(each, hardware),
+			   flag_of(each, "last_resort") ? ", last resort" : "");
 }
 
 static void print_threads(const json_t *report)
@@ -129,25 +117,25 @@ static void print_threads(const json_t *report)
 
 	heading("Progress threads");
 	if (strcmp(setting_of(report, "engine.poll"), "manual") == 0) {
-		line("  none: the program steps the engine");
+		print_line("  none: the program steps the engine");
 		return;
 	}
 	json_array_foreach(json_object_get(report, "threads"), i, thread) {
 		if (number_of(thread, "cpu") < 0)
-			line("  weft-poll-%zu: not pinned", i);
+			print_line("  weft-poll-%zu: not pinned", i);
 		else
-			line("  weft-poll-%zu: CPU %lld%s", i, number_of(thread, "cpu"),
-			     format_hardware(thread, hardware));
+			print_line("  weft-poll-%zu: CPU %lld%s", i, number_of(thread, "cpu"),
+				   format_hardware(thread, hardware));
 	}
 }
 
 static void print_nccl(const json_t *nccl)
 {
 	heading("NCCL");
-	line("  plugin: %s",
-	     *text_of(nccl, "plugin") ? text_of(nccl, "plugin") : "not on the library path");
-	line("  selected: %s",
-	     flag_of(nccl, "selected") ? "yes" : "no; NCCL_NET_PLUGIN=weft selects it");
+	print_line("  plugin: %s",
+		   *text_of(nccl, "plugin") ? text_of(nccl, "plugin") : "not on the library path");
+	print_line("  selected: %s",
+		   flag_of(nccl, "selected") ? "yes" : "no; NCCL_NET_PLUGIN=weft selects it");
 }
 
 static void print_origins(json_t *settings)
@@ -160,11 +148,12 @@ static void print_origins(json_t *settings)
 	json_object_foreach(settings, key, setting) {
 		if (strcmp(text_of(setting, "origin"), "default") == 0)
 			continue;
-		line("  %s = %s  (from %s)", key, text_of(setting, "value"),
-		     text_of(setting, "origin"));
+		print_line("  %s = %s  (from %s)", key, text_of(setting, "value"),
+			   text_of(setting, "origin"));
 		any = true;
 	}
-	line("  %s have their defaults; --show-config lists them", any ? "the others" : "all");
+	print_line("  %s have their defaults; --show-config lists them",
+		   any ? "the others" : "all");
 }
 
 static void print_advice(const json_t *advice)
@@ -174,14 +163,14 @@ static void print_advice(const json_t *advice)
 
 	heading("Advice");
 	json_array_foreach(advice, i, each)
-		line("  - %s", text_of(each, "text"));
+		print_line("  - %s", text_of(each, "text"));
 	if (!json_array_size(advice))
-		line("  none");
+		print_line("  none");
 }
 
 void print_report(const json_t *report)
 {
-	line("weft %s", text_of(report, "version"));
+	print_line("weft %s", text_of(report, "version"));
 	print_topology(json_object_get(report, "topology"));
 	print_host(json_object_get(report, "host"));
 	if (!json_object_get(report, "error")) {
@@ -200,5 +189,5 @@ void print_config(const json_t *report)
 	const char *key;
 
 	json_object_foreach(json_object_get(report, "settings"), key, setting)
-		line("%s = %s", key, text_of(setting, "value"));
+		print_line("%s = %s", key, text_of(setting, "value"));
 }

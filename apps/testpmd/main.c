@@ -6,8 +6,6 @@
 
 #include <stdio.h>
 
-const char tool_name[] = "weft-testpmd";
-
 static int run(const struct options *options)
 {
 	static struct report report;

@@ -166,13 +166,8 @@ void options_print_help(void)
 	puts("Usage: weft-testpmd [-l CPUS] [--config FILE] [EAL options] [--]\n"
 	     "                    --pair | --listen HOST:PORT | --connect HOST:PORT [OPTION]...\n"
 	     "Measure and verify weft between two processes.\n");
-	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
-		char usage[FLAG_NAME_MAX];
-
-		snprintf(usage, sizeof(usage), "%s %s", flag->name,
-			 flag->value_name ? flag->value_name : "");
-		printf("  %-23s %s\n", usage, flag->help);
-	}
+	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++)
+		print_flag_help(flag->name, flag->value_name, flag->help);
 	puts("\nEAL options, such as -a, --vdev and --no-huge, replace the setting dpdk.eal.\n"
 	     "The connecting side chooses the workload. Ctrl-C ends a run with its totals.\n"
 	     "Exit status: 0; 1 after a failed run; 2 for bad usage or config.");
@@ -223,7 +218,7 @@ static int set_action(struct options *options, const struct flag *flag, const ch
 		return usage_error("%s: give only one of --pair, --listen and --connect",
 				   flag->name);
 	options->action = flag->action;
-	options->address = value;
+	options->address = flag->value_name ? value : NULL;
 	return STATUS_OK;
 }
 
@@ -236,16 +231,9 @@ static const struct flag *take_flag(struct options *options, char ***words)
 
 	if (!flag)
 		return NULL;
-	if (!flag->value_name && value) {
-		complain("%s takes no value", name);
+	value = parse_flag_value(name, flag->value_name, value, words);
+	if (!value)
 		return NULL;
-	}
-	if (flag->value_name && !value && **words && strncmp(**words, "--", 2) != 0)
-		value = *(*words)++;
-	if (flag->value_name && (!value || !*value)) {
-		complain("%s needs a value: %s %s", name, name, flag->value_name);
-		return NULL;
-	}
 	if (flag->apply)
 		return flag->apply(options, value) == STATUS_OK ? flag : NULL;
 	return set_action(options, flag, value) == STATUS_OK ? flag : NULL;

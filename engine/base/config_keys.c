@@ -509,6 +509,14 @@ static const struct config_key keys[] = {
 		.help = "A file of 16 to 4096 secret bytes, which every peer must prove that it "
 			"has too. It is refused if any user can read or change it.",
 	},
+	{
+		FIELD(telemetry.enable),
+		.type = &config_switch,
+		.words = yes_or_no,
+		.default_value = "yes",
+		.help = "Whether the process's own user can read its figures, with weft-info or "
+			"dpdk-telemetry.py.",
+	},
 };
 
 unsigned int config_key_count(void)

@@ -153,6 +153,9 @@ struct settings {
 	struct {
 		char key_file[PATH_BYTES]; /* empty for "none" */
 	} security;
+	struct {
+		bool enable;
+	} telemetry;
 };
 
 static inline unsigned int settings_lanes(const struct settings *settings)

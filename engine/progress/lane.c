@@ -142,6 +142,7 @@ int lane_open(const struct settings *settings, unsigned int index,
 	lane->placement = *placement;
 	lane->mode = settings->engine.poll;
 	lane->index = index;
+	lane->opened_at = clock_now();
 	lane->debt_limit = SERVICE_DEBT;
 	snooze_open(&lane->snooze, lane->mode == POLL_ADAPTIVE);
 	lane->tick_period = LONGEST_TICK;
@@ -151,6 +152,8 @@ int lane_open(const struct settings *settings, unsigned int index,
 	atomic_store(&lane->inbox_items, 0);
 	atomic_store(&lane->leases, 0);
 	atomic_store(&lane->sleeps, 0);
+	atomic_store(&lane->busy_time, 0);
+	atomic_store(&lane->spin_time, 0);
 	atomic_store(&lane->stopping, false);
 	atomic_store(&lane->thread_state, THREAD_RUNNING);
 	atomic_store(&lane->open, true);
@@ -263,6 +266,7 @@ static NOINLINE int service(struct lane *lane)
 	bool sweep = now >= lane->next_sweep;
 	int work = 0;
 
+	lane->clock = now;
 	lane->poll_debt = 0;
 	if (asked)
 		atomic_store_explicit(&lane->service_due, false, memory_order_relaxed);

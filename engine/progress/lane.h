@@ -67,6 +67,7 @@ struct lane {
 	struct list tasks;
 	struct list continuations; /* completed requests that have one to run */
 	struct list pollers;
+	uint64_t clock; /* as of the last service or change of owner: good to a few milliseconds */
 	unsigned int poll_debt; /* the cost of polls since the last service */
 	unsigned int debt_limit;
 	bool advancing;	   /* a flush is about to come, so sends need none of their own */
@@ -85,6 +86,7 @@ struct lane {
 	struct pool pool;
 	struct snooze snooze;
 	_Atomic uint64_t inbox_items, leases, sleeps;
+	_Atomic uint64_t busy_time, spin_time; /* of the progress thread alone */
 
 	struct inbox inbox;
 
@@ -92,6 +94,7 @@ struct lane {
 	_Alignas(CACHE_LINE) enum poll_mode mode;
 	unsigned int index; /* in its engine */
 	int epoll_fd;
+	uint64_t opened_at;
 	struct placement placement;
 	pthread_t thread;
 	struct caller *thread_caller;

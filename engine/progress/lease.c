@@ -1,5 +1,7 @@
 #include "engine/progress/lease.h"
 
+#include "engine/base/clock.h"
+
 #include <sched.h>
 
 /* About a microsecond: longer than the gap between the calls of a thread that is polling. */
@@ -28,6 +30,7 @@ static bool change_owner(struct caller *self, struct lane *lane)
 	atomic_store_explicit(&self->inside, lane, memory_order_release);
 	atomic_store(&lane->owner, self);
 	atomic_store_explicit(&lane->wanted, false, memory_order_relaxed);
+	lane->clock = clock_now();
 	return true;
 }
 

@@ -122,7 +122,11 @@ struct request {
 	};
 	/* Runs on the lane once the request is done. It may post, and it frees the request. */
 	void (*continuation)(struct request *request);
-	uint64_t subject; /* the handle that a claim yields, or that an event is about */
+	union {
+		uint64_t subject;    /* the handle that a claim yields, or that an event is about */
+		uint64_t started_at; /* a pending message or one-sided operation, by its lane's
+					clock */
+	};
 
 	union {
 		struct ordered_node posted;

@@ -31,12 +31,28 @@ static void ask_for_service(struct lane *lane)
 }
 
 /* Changes every few milliseconds, and costs a few nanoseconds. */
-static long coarse_time(void)
+static uint64_t coarse_time(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_nsec;
+	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+/*
+ * Timing each poll would cost more than an idle one does. So each step of the coarse clock counts
+ * for whatever the last poll did, as a sampling profiler would have it.
+ */
+static void keep_time(struct lane *lane, uint64_t *last, bool was_busy)
+{
+	uint64_t now = coarse_time();
+
+	if (now == *last)
+		return;
+	if (*last)
+		count_up(was_busy ? &lane->busy_time : &lane->spin_time, now - *last);
+	*last = now;
+	ask_for_service(lane);
 }
 
 /* Returns true if somebody asked for the wake-up. */
@@ -64,18 +80,13 @@ static bool drive(struct lane *lane)
 	uint64_t spin_until = 0; /* a lane that is taken over idle has done its spinning */
 	unsigned int idle_polls = 0;
 	bool worked = false;
-	long serviced = -1;
+	uint64_t time = 0;
 
 	while (!is_set(&lane->stopping)) {
 		bool lendable;
 
-		if (idle_polls % IDLE_POLLS_PER_COARSE_READ == 0) {
-			long time = coarse_time();
-
-			if (time != serviced)
-				ask_for_service(lane);
-			serviced = time;
-		}
+		if (idle_polls % IDLE_POLLS_PER_COARSE_READ == 0)
+			keep_time(lane, &time, !idle_polls);
 		if (lane_poll(lane)) {
 			worked = true;
 			idle_polls = 0;

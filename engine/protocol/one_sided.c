@@ -58,6 +58,7 @@ void one_sided_start(struct request *request)
 		return;
 	}
 	request->length = request->message_length = request->access->pages.length;
+	request->started_at = conn->lane->clock;
 	request->is_one_sided = true;
 	request->access->pages_open = 0;
 	request->access->posted.has_fallen_back = false;

@@ -72,6 +72,7 @@ static ALWAYS_INLINE uint64_t post_plain_on(struct caller *self, struct lane *la
 	request->buffer.base = (char *)base;
 	request->buffer.length = length;
 	if (operation == OP_RECEIVE && likely(receive_has_nothing_to_check(conn))) {
+		request->started_at = lane->clock;
 		receive_post(conn->endpoint, request, envelope);
 		return request_publish_as(request, lane, 0);
 	}

@@ -78,17 +78,11 @@ int query_probe(struct caller *self, uint64_t handle, enum handle_kind kind, str
 	return ask(self, lane, &question);
 }
 
-static int describe(struct endpoint *endpoint, struct question *question)
+void query_describe(const struct conn *conn, struct peer_snapshot *snapshot)
 {
-	struct conn *conn = endpoint->peers[question->peer].conn;
-	struct peer_snapshot *snapshot = question->result;
 	struct link *link;
 
-	*snapshot = (struct peer_snapshot){ .driver = "", .lane = endpoint->lane->index };
-	if (!conn) {
-		snapshot->error = endpoint_has_ranks(endpoint) ? -ENOTCONN : -EINPROGRESS;
-		return 0;
-	}
+	*snapshot = (struct peer_snapshot){ .driver = "", .lane = conn->lane->index };
 	if (conn->driver)
 		snapshot->driver = conn->driver->name;
 	memcpy(snapshot->address, conn->terms.address, sizeof(snapshot->address));
@@ -109,6 +103,21 @@ static int describe(struct endpoint *endpoint, struct question *question)
 	if (link && link->driver->gauge)
 		link->driver->gauge(link, &snapshot->gauges);
 	snapshot->counters = conn->counters;
+}
+
+static int describe(struct endpoint *endpoint, struct question *question)
+{
+	struct conn *conn = endpoint->peers[question->peer].conn;
+	struct peer_snapshot *snapshot = question->result;
+
+	if (conn)
+		query_describe(conn, snapshot);
+	else
+		*snapshot = (struct peer_snapshot){
+			.driver = "",
+			.lane = endpoint->lane->index,
+			.error = endpoint_has_ranks(endpoint) ? -ENOTCONN : -EINPROGRESS,
+		};
 	return 0;
 }
 

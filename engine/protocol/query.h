@@ -25,6 +25,9 @@ struct peer_snapshot {
 	struct link_gauges gauges;
 };
 
+/* On the lane. */
+void query_describe(const struct conn *conn, struct peer_snapshot *snapshot);
+
 int query_peer(struct caller *self, uint64_t handle, enum handle_kind kind, int peer,
 	       struct peer_snapshot *snapshot);
 

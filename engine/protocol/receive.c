@@ -215,6 +215,7 @@ NOINLINE void receive_start(struct request *request)
 	struct endpoint *endpoint = request->endpoint;
 	struct arrival *arrival = matcher_find_arrival(&endpoint->matcher, wanted);
 
+	request->started_at = endpoint->lane->clock;
 	if (arrival)
 		satisfy(request, container_of(arrival, struct message, arrival));
 	else if (endpoint_expect(endpoint, request))
@@ -225,6 +226,7 @@ void receive_start_claimed(struct request *request)
 {
 	struct message *message = request->claimed;
 
+	request->started_at = request->endpoint->lane->clock;
 	handle_put(message->handle);
 	take_message(request, message);
 }

@@ -213,6 +213,7 @@ NOINLINE void send_start(struct request *request)
 
 	if (!conn)
 		return;
+	request->started_at = conn->lane->clock;
 	request->length = request->message_length = request->buffer.length;
 	if (conn->state == CONN_OPEN && request->operation == OP_SEND &&
 	    !request_is_on_gpu(request) && list_is_empty(&conn->queue) &&

@@ -40,6 +40,7 @@ cases: list[Any] = []
 processes: list["Process"] = []
 scratch_space = tempfile.TemporaryDirectory(prefix="weft-test-")
 SCRATCH = Path(scratch_space.name)
+RUNTIME = SCRATCH
 
 
 def case(*axes):
@@ -68,7 +69,11 @@ class Process:
         self.settings = {name: str(value) for name, value in settings.items()}
         self.logs = Path(tempfile.mkdtemp(dir=SCRATCH))
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(FOREIGN)}
-        isolated = {"HOME": str(SCRATCH), "WEFT_TCP_INTERFACES": "lo"}
+        isolated = {
+            "HOME": str(SCRATCH),
+            "RUNTIME_DIRECTORY": str(RUNTIME),
+            "WEFT_TCP_INTERFACES": "lo",
+        }
         with (self.logs / "out").open("w") as out, (self.logs / "err").open("w") as err:
             self.popen = subprocess.Popen(
                 self.command,

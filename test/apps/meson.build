@@ -2,6 +2,7 @@ python = find_program('python3')
 
 relay = executable('relay', 'relay.c', dependencies: weft)
 deny_vm_read = executable('deny_vm_read', 'deny_vm_read.c')
+stalled = executable('stalled', 'stalled.c', dependencies: weft)
 hccl_by_dlsym = executable('hccl_by_dlsym', 'hccl_by_dlsym.cpp',
   include_directories: public_include,
   dependencies: cc.find_library('dl', required: false),
@@ -51,6 +52,7 @@ foreach name : [
   'examples',
   'info',
   'install',
+  'telemetry',
   'testpmd_faults',
   'testpmd_runs',
   'testpmd_usage',
@@ -58,7 +60,7 @@ foreach name : [
   test(name, python,
     args: files('test_' + name + '.py'),
     env: apps_environment,
-    depends: [testpmd, weft_info, nccl_plugin, deny_vm_read, relay, hccl_by_dlsym, examples],
+    depends: [testpmd, weft_info, nccl_plugin, deny_vm_read, relay, stalled, hccl_by_dlsym, examples],
     protocol: 'tap',
     suite: 'apps',
     timeout: 240,
