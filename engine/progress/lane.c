@@ -149,6 +149,7 @@ int lane_open(const struct settings *settings, unsigned int index,
 	atomic_store(&lane->spin, settings->engine.spin);
 	atomic_store(&lane->own_cpu, placement->own_cpu);
 	atomic_store(&lane->manual_engine, 0);
+	atomic_store(&lane->polls, 0);
 	atomic_store(&lane->inbox_items, 0);
 	atomic_store(&lane->leases, 0);
 	atomic_store(&lane->sleeps, 0);

@@ -52,7 +52,15 @@ static void keep_time(struct lane *lane, uint64_t *last, bool was_busy)
 	if (*last)
 		count_up(was_busy ? &lane->busy_time : &lane->spin_time, now - *last);
 	*last = now;
+	lane->clock = clock_now();
 	ask_for_service(lane);
+}
+
+/* The time that others then run must not count for a poll that finds their work. */
+static void give_way(struct lane *lane, uint64_t *time)
+{
+	sched_yield();
+	keep_time(lane, time, false);
 }
 
 /* Returns true if somebody asked for the wake-up. */
@@ -95,8 +103,10 @@ static bool drive(struct lane *lane)
 		}
 
 		lendable = is_set(&lane->lendable);
-		if (lendable && is_set(&lane->wanted))
+		if (lendable && is_set(&lane->wanted)) {
+			keep_time(lane, &time, !idle_polls);
 			return false;
+		}
 		if (!idle_polls)
 			continue;
 		if (idle_polls % IDLE_POLLS_PER_CLOCK_READ && !(shares_cpu && lendable))
@@ -107,10 +117,10 @@ static bool drive(struct lane *lane)
 		worked = false;
 		if (clock_now() < max_u64(spin_until, watches_spin_until(lane))) {
 			if (shares_cpu)
-				sched_yield();
+				give_way(lane, &time);
 		} else if (!lendable) {
-			sched_yield(); /* costs little after so long, and rescues an overfull host
-					*/
+			/* This costs little after so long, and rescues an overfull host. */
+			give_way(lane, &time);
 		} else if (sources_cool_all(lane)) {
 			return true;
 		}

@@ -14,12 +14,15 @@
 #include <unistd.h>
 
 #define FOLDER_PREFIX "weft-"
+#define COMMON_FOLDER "/tmp"
 #define SOCKET_NAME "dpdk_telemetry.v2"
 
 enum {
 	/* Containers that share the folder may all have a process 1. */
 	INSTANCES_MAX = 64,
 	BACKLOG = 8,
+	/* A process that ends may remove an empty folder just as we have found it. */
+	TRIES_MAX = 4,
 };
 
 /* EAL's rule. */
@@ -30,7 +33,7 @@ static const char *runtime_folder(void)
 	if (folder && *folder)
 		return folder;
 	folder = getuid() == 0 ? "/var/run" : secure_getenv("XDG_RUNTIME_DIR");
-	return folder && *folder ? folder : "/tmp";
+	return folder && *folder ? folder : COMMON_FOLDER;
 }
 
 /* Under /tmp, another user may have made it first, to put a socket of their own in our place. */
@@ -72,10 +75,13 @@ void telemetry_socket_remove(const struct sockaddr_un *address)
 
 	unlink(address->sun_path);
 	rmdir(folder.sun_path);
+	/* While it stands, it keeps out other users' weft and DPDK. */
+	folder = folder_of(&folder);
+	if (strcmp(folder.sun_path, COMMON_FOLDER "/dpdk") == 0)
+		rmdir(folder.sun_path);
 }
 
-/* A socket that is in use refuses another type instead, even before it listens, and hears nothing.
- */
+/* One in use refuses the wrong type instead, even before it listens, and hears nothing. */
 static bool is_abandoned(const struct sockaddr_un *address)
 {
 	int fd = fd_socket(AF_UNIX, SOCK_DGRAM);
@@ -87,6 +93,17 @@ static bool is_abandoned(const struct sockaddr_un *address)
 	return is_refused;
 }
 
+static void sweep_process(const char *top, long pid)
+{
+	struct sockaddr_un address;
+
+	for (int instance = 0; instance < INSTANCES_MAX; instance++) {
+		if (name_socket(&address, top, pid, instance) &&
+		    access(address.sun_path, F_OK) == 0 && is_abandoned(&address))
+			telemetry_socket_remove(&address);
+	}
+}
+
 /* Removes what killed processes have left. */
 static void sweep(const char *top)
 {
@@ -94,14 +111,12 @@ static void sweep(const char *top)
 	const struct dirent *entry;
 
 	while (folder && (entry = readdir(folder))) {
-		struct sockaddr_un address;
 		long pid = strncmp(entry->d_name, FOLDER_PREFIX, strlen(FOLDER_PREFIX)) == 0
 				   ? strtol(entry->d_name + strlen(FOLDER_PREFIX), NULL, 10)
 				   : 0;
 
-		if (pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) < 0 && errno == ESRCH &&
-		    name_socket(&address, top, pid, 0) && is_abandoned(&address))
-			telemetry_socket_remove(&address);
+		if (pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) < 0 && errno == ESRCH)
+			sweep_process(top, pid);
 	}
 	if (folder)
 		closedir(folder);
@@ -127,8 +142,11 @@ static int bind_instance(int fd, const struct sockaddr_un *address)
 
 static int bind_and_listen(int fd, const char *top, struct sockaddr_un *address)
 {
-	int rc = -EADDRINUSE;
+	int rc = make_folder(top);
 
+	if (rc < 0)
+		return rc;
+	rc = -EADDRINUSE;
 	for (int instance = 0; rc == -EADDRINUSE && instance < INSTANCES_MAX; instance++)
 		rc = name_socket(address, top, getpid(), instance)
 			     ? bind_instance(fd, address)
@@ -152,7 +170,11 @@ int telemetry_socket_open(struct sockaddr_un *address)
 		return rc;
 	sweep(top);
 	fd = fd_socket(AF_UNIX, SOCK_SEQPACKET);
-	rc = fd < 0 ? fail_errno("opening a socket") : bind_and_listen(fd, top, address);
+	if (fd < 0)
+		return fail_errno("opening a socket");
+	rc = -ENOENT;
+	for (int tries = 0; rc == -ENOENT && tries < TRIES_MAX; tries++)
+		rc = bind_and_listen(fd, top, address);
 	if (rc < 0)
 		fd_close(&fd);
 	return rc < 0 ? rc : fd;

@@ -17,6 +17,7 @@
 
 enum {
 	CLIENTS_MAX = 10,
+	FIRST_CLIENT = 2, /* among the polled descriptors */
 	REQUEST_BYTES_MAX = 1024,
 };
 
@@ -29,7 +30,7 @@ struct client {
 /* Held to start and stop the thread, which never takes it. It comes before `members_lock`. */
 static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t thread;
-static int listener = -1;
+static int listener = -1, stop_fd = -1;
 static struct sockaddr_un address;
 static atomic_bool has_name; /* whoever clears it removes the socket's name */
 
@@ -43,7 +44,7 @@ static void forget_in_child(void)
 	pthread_mutex_init(&life_lock, NULL);
 	pthread_mutex_init(&members_lock, NULL);
 	list_init(&members);
-	listener = -1;
+	listener = stop_fd = -1;
 	atomic_store(&has_name, false);
 }
 
@@ -134,12 +135,13 @@ static void admit(struct client *clients)
 	}
 }
 
-/* Returns false once the listener has been shut down. */
+/* Returns false once the thread must end. */
 static bool serve(struct client *clients)
 {
-	struct pollfd fds[1 + CLIENTS_MAX] = { { listener, POLLIN | POLLRDHUP, 0 } };
-	struct client *polled[1 + CLIENTS_MAX];
-	nfds_t count = 1;
+	struct pollfd fds[FIRST_CLIENT + CLIENTS_MAX] = { { listener, POLLIN, 0 },
+							  { stop_fd, POLLIN, 0 } };
+	struct client *polled[FIRST_CLIENT + CLIENTS_MAX];
+	nfds_t count = FIRST_CLIENT;
 
 	/* poll() counts unused places too against the limit on descriptors. */
 	for (int i = 0; i < CLIENTS_MAX; i++) {
@@ -152,9 +154,9 @@ static bool serve(struct client *clients)
 		fd_sleep(-1, -1, clock_now() + ACCEPT_PAUSE);
 		return atomic_load(&has_name);
 	}
-	if (fds[0].revents & ~POLLIN)
+	if (fds[1].revents || (fds[0].revents & ~POLLIN))
 		return false;
-	for (nfds_t i = 1; i < count; i++) {
+	for (nfds_t i = FIRST_CLIENT; i < count; i++) {
 		if (fds[i].revents)
 			answer(polled[i]);
 	}
@@ -176,6 +178,12 @@ static void *run(void *arg)
 	return NULL;
 }
 
+static void close_descriptors(void)
+{
+	fd_close(&listener);
+	fd_close(&stop_fd);
+}
+
 static int start(void)
 {
 	int rc = telemetry_socket_open(&address);
@@ -184,10 +192,12 @@ static int start(void)
 		return rc;
 	listener = rc;
 	atomic_store(&has_name, true);
-	rc = placement_start_thread(NULL, "weft-telemetry", run, NULL, &thread);
+	stop_fd = fd_event();
+	rc = stop_fd < 0 ? fail_errno("opening an eventfd")
+			 : placement_start_thread(NULL, "weft-telemetry", run, NULL, &thread);
 	if (rc < 0) {
 		remove_name();
-		fd_close(&listener);
+		close_descriptors();
 	}
 	return rc;
 }
@@ -195,9 +205,9 @@ static int start(void)
 static void stop(void)
 {
 	remove_name();
-	shutdown(listener, SHUT_RDWR);
+	fd_signal(stop_fd);
 	pthread_join(thread, NULL);
-	fd_close(&listener);
+	close_descriptors();
 }
 
 void telemetry_join(struct telemetry_member *member)
