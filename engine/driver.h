@@ -12,6 +12,7 @@
 
 #include "engine/base/settings.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -59,7 +60,8 @@ struct link {
 	bool has_siblings; /* the engine's: the connection can do without it */
 	struct hub *hub;   /* polled in its place, so it has no poll(), arm() or `fd` */
 	const char *port;
-	const char *problem; /* what its device has reported, or empty */
+	const atomic_bool *is_port_stopped; /* in its fabric */
+	const char *problem;		    /* what its device has reported, or empty */
 };
 
 /* As in weft_peer_info. */

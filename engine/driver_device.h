@@ -22,6 +22,7 @@ struct fabric {
 	const struct driver *driver;
 	int event_fd; /* readable when take_events() has work; -1 if it has no such function */
 	unsigned int port_count;
+	atomic_bool is_stopped[PORTS_MAX]; /* the engine's: see weft_engine_port_stop() */
 };
 
 /* As in weft_port_info. */

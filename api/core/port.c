@@ -72,6 +72,12 @@ static int write_info(struct weft_port_info *info, const struct driver *driver,
 	return info_write(info, &ours, sizeof(ours));
 }
 
+static int refuse_port(const struct engine *engine, int port)
+{
+	return fail(-EINVAL, "there is no port %d: the engine has %u", port,
+		    fabrics_port_count(&engine->setup));
+}
+
 int weft_engine_port_info(struct weft_engine *opaque, int port, struct weft_port_info *info)
 {
 	struct engine *engine = engine_get(to_handle(opaque));
@@ -82,11 +88,32 @@ int weft_engine_port_info(struct weft_engine *opaque, int port, struct weft_port
 	if (!engine)
 		return -EBADF;
 	driver = fabrics_describe(&engine->setup, (unsigned int)port, &facts);
-	rc = driver ? write_info(info, driver, &facts)
-		    : fail(-EINVAL, "there is no port %d: the engine has %u", port,
-			   fabrics_port_count(&engine->setup));
+	rc = driver ? write_info(info, driver, &facts) : refuse_port(engine, port);
 	engine_put(engine);
 	return rc;
+}
+
+static int set_stopped(struct weft_engine *opaque, int port, bool is_stopped)
+{
+	struct engine *engine = engine_get(to_handle(opaque));
+	int rc = 0;
+
+	if (!engine)
+		return -EBADF;
+	if (!fabrics_set_stopped(&engine->setup, (unsigned int)port, is_stopped))
+		rc = refuse_port(engine, port);
+	engine_put(engine);
+	return rc;
+}
+
+int weft_engine_port_stop(struct weft_engine *engine, int port)
+{
+	return set_stopped(engine, port, true);
+}
+
+int weft_engine_port_start(struct weft_engine *engine, int port)
+{
+	return set_stopped(engine, port, false);
 }
 
 /* `found` has an entry for each address. Returns the first one of an interface, or NULL. */

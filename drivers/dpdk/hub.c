@@ -315,6 +315,7 @@ static int create(struct dpdk_fabric *fabric, struct dpdk_hub **created)
 	if (!hub)
 		return fail(-ENOMEM, "no memory for a lane's share of a port");
 	hub->port = fabric->port;
+	hub->fabric = &fabric->fabric;
 	hub->mailbox = dpdk_port_take_mailbox(hub->port);
 	if (hub->mailbox == NO_MAILBOX) {
 		free(hub);

@@ -10,6 +10,7 @@ struct dpdk_link;
 struct dpdk_hub {
 	struct hub hub;
 	struct dpdk_port *port;
+	const struct fabric *fabric;
 	struct dpdk_link **by_slot;
 	unsigned int mailbox, home; /* the queue pair that it sends on, and is steered to */
 	int cache;

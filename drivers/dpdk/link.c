@@ -28,6 +28,7 @@ struct link *dpdk_link_create(struct dpdk_hub *hub, const struct dpdk_trial *tri
 	link->records.link.driver = &dpdk_driver;
 	link->records.link.hub = &hub->hub;
 	link->records.link.port = hub->port->facts.name;
+	link->records.link.is_port_stopped = hub->fabric->is_stopped;
 	return &link->records.link;
 }
 

@@ -268,7 +268,7 @@ static int prepare(struct dpdk_parley *parley, struct dpdk_fabric *fabric, const
 	int rc;
 
 	if (!(site->ports & 1))
-		return fail(-ENODEV, "the connection is kept to other ports than %s",
+		return fail(-ENODEV, "%s is stopped, or the connection is kept to other ports",
 			    port->facts.name);
 	rc = dpdk_hub_get(fabric, site, &parley->hub);
 	if (rc < 0)

@@ -74,6 +74,8 @@ static struct verbs_link *link_new(struct verbs_hub *hub, const struct site *sit
 			       .batches = true,
 			       .hub = &hub->hub,
 			       .port = port->name,
+			       .is_port_stopped =
+				       &port->fabric->fabric.is_stopped[port - port->fabric->ports],
 			       .problem = link->problem,
 			       .peer_device = peer->device,
 			       .does_atomics = port->device->limits.atomic_cap != IBV_ATOMIC_NONE,

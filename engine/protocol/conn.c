@@ -433,6 +433,7 @@ static void tick(struct ticker *ticker, uint64_t now, uint64_t elapsed)
 		return;
 	if (conn->state != CONN_CONNECTING) {
 		conn->silence += elapsed;
+		paths_leave_stopped_ports(conn);
 		if (conn->replays || conn->probe.is_doubted)
 			probe_tick(conn, now);
 		if (paths_listen(conn, conn->silence))

@@ -34,6 +34,21 @@ void path_give_up(struct path *path)
 		path_break(path, -ETIMEDOUT);
 }
 
+static bool is_on_stopped_port(const struct path *path)
+{
+	const struct link *link = path->source.link;
+
+	return link && link->is_port_stopped && atomic_load(link->is_port_stopped);
+}
+
+void paths_leave_stopped_ports(struct conn *conn)
+{
+	for (unsigned int i = 0; i < conn->terms.links; i++) {
+		if (conn->paths[i].state == PATH_UP && is_on_stopped_port(&conn->paths[i]))
+			path_break(&conn->paths[i], -ENETDOWN);
+	}
+}
+
 static void on_source_failed(struct source *source, int error)
 {
 	path_break(container_of(source, struct path, source), error);
@@ -142,6 +157,8 @@ static bool has_problem(const struct path *path)
 
 const char *path_problem(const struct path *path)
 {
+	if (is_on_stopped_port(path))
+		return "the program has stopped its port";
 	if (!has_problem(path) && path->error == -ETIMEDOUT)
 		return "it fell silent";
 	if (!has_problem(path) && (path->is_reported_down || path->error == -ESTALE))

@@ -8,6 +8,7 @@
 bool path_attach(struct conn *conn, unsigned int index, uint64_t epoch, struct link *link);
 /* The connection's task acts on it. */
 void path_break(struct path *path, int error);
+void paths_leave_stopped_ports(struct conn *conn);
 /* For silence. The last link is kept: the peer may know of no other way to be heard again. */
 void path_give_up(struct path *path);
 /* Why it broke, in words. */

@@ -170,17 +170,36 @@ unsigned int fabrics_port_count(const struct setup *setup)
 	return count;
 }
 
-const struct driver *fabrics_describe(const struct setup *setup, unsigned int port,
-				      struct port_facts *facts)
+/* Turns `*port` into its number in the fabric. */
+static struct fabric *fabric_of_port(const struct setup *setup, unsigned int *port)
 {
 	for (unsigned int i = 0; setup->drivers[i]; i++) {
 		struct fabric *fabric = setup->fabrics[i];
 
-		if (fabric && port < fabric->port_count) {
-			fabric->driver->devices->describe(fabric, port, facts);
-			return fabric->driver;
-		}
-		port -= fabric ? fabric->port_count : 0;
+		if (fabric && *port < fabric->port_count)
+			return fabric;
+		*port -= fabric ? fabric->port_count : 0;
 	}
 	return NULL;
+}
+
+const struct driver *fabrics_describe(const struct setup *setup, unsigned int port,
+				      struct port_facts *facts)
+{
+	struct fabric *fabric = fabric_of_port(setup, &port);
+
+	if (!fabric)
+		return NULL;
+	fabric->driver->devices->describe(fabric, port, facts);
+	facts->active &= !atomic_load(&fabric->is_stopped[port]);
+	return fabric->driver;
+}
+
+bool fabrics_set_stopped(const struct setup *setup, unsigned int port, bool is_stopped)
+{
+	struct fabric *fabric = fabric_of_port(setup, &port);
+
+	if (fabric)
+		atomic_store(&fabric->is_stopped[port], is_stopped);
+	return fabric;
 }

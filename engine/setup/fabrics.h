@@ -24,5 +24,7 @@ unsigned int fabrics_port_count(const struct setup *setup);
 /* Ports are numbered through all the fabrics. Returns the driver, or NULL for no such port. */
 const struct driver *fabrics_describe(const struct setup *setup, unsigned int port,
 				      struct port_facts *facts);
+/* Each connection sees it at its next tick. Returns false for no such port. */
+bool fabrics_set_stopped(const struct setup *setup, unsigned int port, bool is_stopped);
 
 #endif

@@ -82,13 +82,23 @@ uint16_t steering_ports(const struct steering *steering, const struct setup *set
 	return ALL_PORTS;
 }
 
+static uint16_t stopped_ports(const struct fabric *fabric)
+{
+	uint16_t ports = 0;
+
+	for (unsigned int port = 0; fabric && port < fabric->port_count; port++)
+		ports |= atomic_load(&fabric->is_stopped[port]) << port;
+	return ports;
+}
+
 struct site steering_site(const struct steering *steering, const struct setup *setup,
 			  const struct fabric *fabric, struct lane *lane)
 {
 	return (struct site){ .lane = lane,
 			      .index = lane->index,
 			      .numa_node = lane->placement.numa_node,
-			      .ports = steering_ports(steering, setup, fabric),
+			      .ports = steering_ports(steering, setup, fabric) &
+				       ~stopped_ports(fabric),
 			      .has_traffic_class = steering->has_traffic_class,
 			      .traffic_class = steering->traffic_class };
 }

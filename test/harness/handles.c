@@ -134,6 +134,8 @@ static void refuse_engine(void *handle)
 	CHECK_REFUSES(weft_engine_driver_info(handle, 0, &driver));
 	CHECK_REFUSES(weft_engine_ports(handle));
 	CHECK_REFUSES(weft_engine_port_info(handle, 0, &port));
+	CHECK_REFUSES(weft_engine_port_stop(handle, 0));
+	CHECK_REFUSES(weft_engine_port_start(handle, 0));
 	CHECK_REFUSES(weft_engine_interface_info(handle, 0, &interface));
 	CHECK_REFUSES(weft_lane_call(handle, 0, never_called, NULL));
 	CHECK_REFUSES(weft_poller_add(handle, 0, poll_nothing, NULL, &poller));

@@ -80,6 +80,16 @@ WEFT_API int weft_engine_ports(struct weft_engine *engine);
 WEFT_API int weft_engine_port_info(struct weft_engine *engine, int port,
 				   struct weft_port_info *info);
 
+/**
+ * Stop using a port, as if its cable had been pulled, or use it again. Neither waits, nor changes
+ * the device. Its connections fail over within a sixteenth of `peer_timeout`; one that has no other
+ * link fails. Those that are made meanwhile never use the port.
+ *
+ * @retval -EINVAL There is no such port.
+ */
+WEFT_API int weft_engine_port_stop(struct weft_engine *engine, int port);
+WEFT_API int weft_engine_port_start(struct weft_engine *engine, int port);
+
 /** A snapshot of one of the kernel's interfaces. */
 struct weft_interface_info {
 	size_t size;
