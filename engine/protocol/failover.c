@@ -245,7 +245,7 @@ void failover_join(struct conn *conn, unsigned int index, uint64_t epoch, struct
 	if (!path_attach(conn, index, epoch, link))
 		return;
 	path->awaits_peer = true;
-	conn->probe.is_doubted = false;
+	conn->probe.silences = 0;
 	if (returns)
 		tell_of_return(conn, path);
 	paths_ping(conn);
