@@ -3,8 +3,8 @@
 
 build_packages=(
 	build-essential meson ninja-build pkg-config python3
-	libdpdk-dev libhwloc-dev libibverbs-dev libinih-dev libjansson-dev libpmix-dev libsodium-dev
-	liburcu-dev
+	libdpdk-dev libedit-dev libhwloc-dev libibverbs-dev libinih-dev libjansson-dev libpmix-dev
+	libsodium-dev liburcu-dev
 )
 test_packages=(
 	libcmocka-dev dpdk-dev iproute2 locales nftables libopenmpi-dev openmpi-bin libmpich-dev mpich

@@ -1,171 +1,77 @@
 #include "connector.h"
 
-#include "leader.h"
-#include "ticker.h"
+#include "prompt/console.h"
+#include "render.h"
+#include "run.h"
 
-#include <errno.h>
-#include <stdlib.h>
+/* Too large for a stack, and there is one at a time. */
+static struct run run;
 
-enum {
-	RETRY_MS = 5000,
-	SIGNAL_CHECK_MS = 50,
-};
-
-struct connector {
-	const struct options *options;
-	struct report *report;
-	struct host host;
-	struct flow *flows; /* in the order of their lanes */
-};
-
-static int await_connection(struct connector *connector, struct weft_conn *conn)
+static int run_to_end(struct connector *connector, const struct options *options, uint64_t size)
 {
-	int rc;
+	struct workload workload = options_workload(options, size);
+	int status = run_start(&run, connector, options, &workload);
 
-	while ((rc = weft_conn_wait(conn, SIGNAL_CHECK_MS)) == -EINPROGRESS) {
-		if (host_wait(&connector->host, -1, 0, false)) {
-			connector->report->interrupted = true;
-			report_failure(connector->report, "interrupted while connecting");
-			return -EINTR;
-		}
-	}
-	if (rc < 0)
-		report_failure(connector->report, "%s", weft_last_error());
-	return rc;
+	run_await_end(&run);
+	run_collect(&run);
+	return status;
 }
 
-/* Returns an exit status. */
-static int connect_lane(struct connector *connector, const char *address, int lane)
+static int run_once(struct connector *connector, const struct options *options)
 {
-	struct weft_connect_options options = WEFT_CONNECT_OPTIONS_INIT;
-	struct weft_conn *conn;
-	struct flow *flow;
-	int rc;
+	int status = run_to_end(connector, options, options->workload.size);
 
-	options.retry_ms = RETRY_MS;
-	options.lane = WEFT_ON_LANE(lane);
-	rc = weft_connect(connector->host.engine, address, &options, &conn);
-	if (rc == -EINVAL)
-		return usage_error("--connect: %s", weft_last_error());
-	if (rc < 0) {
-		report_failure(connector->report, "%s", weft_last_error());
-		return STATUS_FAILED;
-	}
-	flow = flow_create(&connector->host, conn);
-	if (!flow) {
-		report_failure(connector->report, "out of memory");
-		return STATUS_FAILED;
-	}
-	flow->next = connector->flows;
-	connector->flows = flow;
-	return await_connection(connector, conn) < 0 ? STATUS_FAILED : STATUS_OK;
+	*connector->totals = run.report;
+	return status;
 }
 
-static void start_flows(struct connector *connector)
+static int sweep(struct connector *connector, const struct options *options)
 {
-	const struct options *options = connector->options;
-	uint64_t lanes = (uint64_t)connector->host.lanes, lane = 0;
+	struct report *totals = connector->totals;
+	uint64_t size = options->workload.size;
 
-	for (struct flow *flow = connector->flows; flow; flow = flow->next, lane++) {
-		uint64_t share = options->count / lanes + (lane < options->count % lanes);
+	for (;; size = smaller(larger(2 * size, 1), options->sweep_end)) {
+		int status = run_to_end(connector, options, size);
 
-		leader_start(flow, &options->workload, options->count ? share : NEVER);
+		if (options->format == FORMAT_TEXT)
+			render_sweep_row(&run.report, options, size == options->workload.size);
+		render_keep_run(totals, &run.report, options);
+		if (size == options->sweep_end || totals->errors || totals->interrupted)
+			return status;
 	}
 }
 
-static bool all_reached(struct connector *connector, enum flow_state state)
+/* A listener ends when its last peer has left, so an idle connection spans a series of runs. */
+static int run_series(struct connector *connector, const struct options *options)
 {
-	for (struct flow *flow = connector->flows; flow; flow = flow->next) {
-		if (flow_state(flow) < state)
-			return false;
-	}
-	return true;
-}
+	struct control_message offer =
+		workload_encode(&(struct workload){ .is_anchor = true, .burst = 1 });
+	struct control control = { 0 };
+	struct weft_conn *anchor;
+	int status = run_connect(connector, 0, connector->totals, &anchor);
 
-static bool any_failed(struct connector *connector)
-{
-	for (struct flow *flow = connector->flows; flow; flow = flow->next) {
-		if (flow_state(flow) == FLOW_DONE && flow->failure[0])
-			return true;
-	}
-	return false;
-}
-
-static void request_stop(struct connector *connector)
-{
-	for (struct flow *flow = connector->flows; flow; flow = flow->next)
-		atomic_store(&flow->stop_requested, true);
-}
-
-/* The first interrupt winds the run down. A second gives up on the peer, and returns false. */
-static bool wait_until(struct connector *connector, uint64_t deadline)
-{
-	struct report *report = connector->report;
-
-	if (!host_wait(&connector->host, -1, deadline, true))
-		return true;
-	if (report->interrupted) {
-		report_failure(report, "interrupted again before the peer confirmed the totals");
-		return false;
-	}
-	report->interrupted = true;
-	request_stop(connector);
-	return true;
-}
-
-static void supervise(struct connector *connector)
-{
-	uint64_t duration = connector->options->duration, deadline;
-	struct ticker ticker;
-
-	while (!all_reached(connector, FLOW_RUNNING)) {
-		if (!wait_until(connector, NEVER))
-			return;
-	}
-	ticker_start(&ticker, connector->options);
-	deadline = duration ? now_ns() + duration : NEVER;
-	while (!all_reached(connector, FLOW_DONE)) {
-		if (now_ns() >= deadline || any_failed(connector)) {
-			request_stop(connector);
-			deadline = NEVER;
-		}
-		if (!wait_until(connector, smaller(deadline, ticker.due)))
-			return;
-		ticker_poll(&ticker, connector->flows, connector->report);
-	}
-}
-
-static void collect_flows(struct connector *connector)
-{
-	struct cpu_list *peer_cpus = &connector->report->peer_cpus;
-
-	while (connector->flows) {
-		struct flow *flow = connector->flows;
-
-		connector->flows = flow->next;
-		flow_stop(flow);
-		report_add_flow(connector->report, flow);
-		if (flow->started_at)
-			peer_cpus->cpus[peer_cpus->count++] = flow->peer_cpu;
-		free(flow);
-	}
+	if (status != STATUS_OK)
+		return status;
+	if (control_send(&control, anchor, TAG_WORKLOAD, offer.words, offer.count) < 0)
+		report_failure(connector->totals, "%s", weft_last_error());
+	else if (options->has_sweep)
+		status = sweep(connector, options);
+	else
+		status = console_run(connector, &run, options);
+	weft_conn_close(anchor, connector->totals->errors ? WEFT_CLOSE_FORCE : WEFT_CLOSE_GRACEFUL);
+	control_release(&control);
+	return status;
 }
 
 int connector_run(const struct options *options, struct weft_config *config, const char *address,
 		  struct report *report)
 {
-	struct connector connector = { .options = options, .report = report };
+	struct connector connector = { .address = address, .totals = report };
 	int status = report_open_host(report, &connector.host, config, true);
 
 	if (status != STATUS_OK)
 		return status;
-	for (int lane = connector.host.lanes - 1; lane >= 0 && status == STATUS_OK; lane--)
-		status = connect_lane(&connector, address, lane);
-	if (status == STATUS_OK) {
-		start_flows(&connector);
-		supervise(&connector);
-	}
-	collect_flows(&connector);
+	status = (options_have_series(options) ? run_series : run_once)(&connector, options);
 	host_close(&connector.host);
 	return status == STATUS_OK ? report_status(report) : status;
 }

@@ -118,12 +118,18 @@ void flow_start(struct flow *flow, flow_step phase)
 		flow_fail(flow, "%s", weft_last_error());
 }
 
+void flow_leave_lane(struct flow *flow)
+{
+	if (flow->poller)
+		weft_poller_remove(flow->poller);
+	flow->poller = NULL;
+}
+
 void flow_stop(struct flow *flow)
 {
 	bool finished_well;
 
-	if (flow->poller)
-		weft_poller_remove(flow->poller);
+	flow_leave_lane(flow);
 	finished_well = flow_state(flow) == FLOW_DONE && !flow->failure[0];
 	flow_mark_end(flow);
 	flow_take_readings(flow);

@@ -60,6 +60,7 @@ struct flow {
 	uint64_t agreeing_since, started_at, ended_at; /* 0 until then */
 	char failure[ERROR_TEXT_MAX];
 	struct flow *next;
+	uint64_t messages_booked, bytes_booked; /* the main thread's, for the prompt's ports */
 	struct histogram round_trips;
 	struct ports ports, peer_ports;
 };
@@ -70,7 +71,10 @@ struct flow *flow_create(struct host *host, struct weft_conn *conn);
 /* Runs `phase` on the connection's lane. A failure ends the flow. */
 void flow_start(struct flow *flow, flow_step phase);
 
-/* Takes the flow back from its lane and closes its connection. Only its figures remain useful. */
+/* Takes the flow back from its lane, which can then sleep. */
+void flow_leave_lane(struct flow *flow);
+
+/* Does the same, and closes its connection. Only its figures remain useful. */
 void flow_stop(struct flow *flow);
 
 static inline enum flow_state flow_state(struct flow *flow)

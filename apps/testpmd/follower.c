@@ -118,6 +118,8 @@ static int await_workload(struct flow *flow)
 	verdict = workload_decode(&flow->control.received, &flow->workload);
 	if (verdict != VERDICT_ACCEPTED)
 		return refuse(flow, verdict);
+	if (flow->workload.is_anchor)
+		return flow_finish(flow);
 	rc = forward_allocate(flow, side_of(flow));
 	if (rc < 0 && rc != -ENOMEM)
 		complain("%s", weft_last_error());

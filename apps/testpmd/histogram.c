@@ -49,3 +49,27 @@ uint64_t histogram_quantile(const struct histogram *histogram, unsigned int per_
 	}
 	return histogram->max;
 }
+
+static uint64_t next_edge(uint64_t edge)
+{
+	uint64_t step = larger((UINT64_C(1) << (63 - __builtin_clzll(edge | 1))) / 2, 1);
+
+	return edge > UINT64_MAX - step ? UINT64_MAX : edge + step;
+}
+
+bool histogram_next_bin(const struct histogram *histogram, struct bin *bin)
+{
+	bool is_first = bin->to == 0;
+
+	do {
+		unsigned int end;
+
+		if (!histogram->count || bin->to > histogram->max || bin->to == UINT64_MAX)
+			return false;
+		*bin = (struct bin){ bin->to, next_edge(bin->to), 0 };
+		end = bin->to == UINT64_MAX ? HISTOGRAM_BUCKETS : bucket_of(bin->to);
+		for (unsigned int bucket = bucket_of(bin->from); bucket < end; bucket++)
+			bin->count += histogram->buckets[bucket];
+	} while (is_first && !bin->count);
+	return true;
+}

@@ -19,6 +19,7 @@ struct listener {
 	struct weft_listener *handle;
 	struct flow *flows;
 	unsigned int flow_count;
+	bool has_had_peer;
 };
 
 /* Returns an exit status. */
@@ -79,6 +80,29 @@ static void admit_newcomers(struct listener *listener)
 	}
 }
 
+static bool is_anchor(struct flow *flow)
+{
+	return flow_state(flow) == FLOW_DONE && flow->workload.is_anchor && !flow->failure[0];
+}
+
+/* An anchor stays until its peer leaves, of which the completion queue tells. */
+static bool is_finished(struct flow *flow)
+{
+	if (!is_anchor(flow))
+		return flow_state(flow) == FLOW_DONE;
+	flow_leave_lane(flow);
+	return weft_conn_wait(flow->conn, 0) < 0;
+}
+
+static bool has_work(const struct listener *listener)
+{
+	for (struct flow *flow = listener->flows; flow; flow = flow->next) {
+		if (flow_state(flow) != FLOW_DONE)
+			return true;
+	}
+	return false;
+}
+
 /* A visitor that agreed on no workload was never a peer: it neither fails nor ends the listener. */
 static void retire(struct listener *listener, struct flow **link)
 {
@@ -87,6 +111,7 @@ static void retire(struct listener *listener, struct flow **link)
 	*link = flow->next;
 	listener->flow_count--;
 	flow_stop(flow);
+	listener->has_had_peer |= flow->started_at || is_anchor(flow);
 	if (flow->started_at)
 		report_add_flow(listener->report, flow);
 	else if (flow->failure[0])
@@ -99,7 +124,7 @@ static void retire_finished(struct listener *listener)
 	struct flow **link = &listener->flows;
 
 	while (*link) {
-		if (flow_state(*link) == FLOW_DONE)
+		if (is_finished(*link))
 			retire(listener, link);
 		else
 			link = &(*link)->next;
@@ -113,13 +138,15 @@ static void serve(struct listener *listener, const struct options *options)
 	struct ticker ticker;
 
 	ticker_start(&ticker, options);
-	while (!report->interrupted && (listener->flows || report->connections == 0)) {
+	while (!report->interrupted && (listener->flows || !listener->has_had_peer)) {
 		report->interrupted =
-			host_wait(&listener->host, cq_fd, ticker.due, listener->flows);
-		retire_finished(listener);
+			host_wait(&listener->host, cq_fd, ticker.due, has_work(listener));
+		/* The events are read first, so that no anchor's end is read and then missed. */
 		admit_newcomers(listener);
+		retire_finished(listener);
 		ticker_poll(&ticker, listener->flows, report);
 	}
+	ticker_end(&ticker);
 	while (listener->flows)
 		retire(listener, &listener->flows);
 }

@@ -2,18 +2,21 @@
 #include "connector.h"
 #include "listener.h"
 #include "pair.h"
+#include "pairs/tournament.h"
+#include "prompt/script.h"
+#include "render.h"
 #include "settings.h"
 
 #include <stdio.h>
 
-static int run(const struct options *options)
+static int run_between_two(const struct options *options, struct weft_config *config)
 {
 	static struct report report;
-	struct weft_config *config;
-	int status = settings_load(options, &config);
+	int status;
 
-	if (status != STATUS_OK)
-		return status;
+	report.runs = options_have_series(options) ? json_array() : NULL;
+	report.has_workload = !report.runs && options->action != ACTION_LISTEN;
+	report.workload = options_workload(options, options->workload.size);
 	host_hold_signals();
 	if (options->action == ACTION_PAIR)
 		status = pair_run(options, config, &report);
@@ -21,8 +24,24 @@ static int run(const struct options *options)
 		status = listener_run(options, config, -1, &report);
 	else
 		status = connector_run(options, config, options->address, &report);
+	if (status != STATUS_USAGE)
+		render_report(&report, options);
+	return status;
+}
+
+static int run(struct options *options)
+{
+	struct weft_config *config;
+	int status = options->script_path ? script_load(options) : STATUS_OK;
+
+	if (status == STATUS_OK)
+		status = settings_load(options, &config);
+	if (status != STATUS_OK)
+		return status;
+	status = options->action == ACTION_ALL_PAIRS ? tournament_run(options, config)
+						     : run_between_two(options, config);
 	weft_config_free(config);
-	if (status == STATUS_USAGE || report_print(&report, options))
+	if (fflush(stdout) == 0 && !ferror(stdout))
 		return status;
 	complain("cannot write the report to standard output");
 	return STATUS_FAILED;
@@ -30,7 +49,7 @@ static int run(const struct options *options)
 
 int main(int argc, char **argv)
 {
-	struct options options;
+	static struct options options;
 	int status = options_parse(argv + (argc > 0), &options);
 
 	if (status != STATUS_OK)

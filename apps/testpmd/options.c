@@ -9,45 +9,37 @@
 #include <string.h>
 
 #define DEFAULT_DURATION (3 * SECOND)
+#define SWEEP_DURATION SECOND
+#define ALL_PAIRS_DURATION (100 * MILLISECOND)
 
 enum {
 	DEFAULT_MESSAGE_BYTES = 8,
+	ALL_PAIRS_MESSAGE_BYTES = 1 << 20,
 	FLAG_NAME_MAX = 64,
 };
 
 struct flag {
 	const char *name;
 	const char *value_name; /* NULL if it takes no value */
-	int (*apply)(struct options *options, const char *value);
+	int (*apply)(struct options *options, const char *label, const char *value);
 	enum action action; /* what a flag without `apply` selects */
 	bool shapes_workload;
 	const char *help;
 };
 
-static const char *const absent_prompt_flags[] = { "-i", "--interactive", "--cmdline-file" };
-
-static bool is_among(const char *name, const char *const *names, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (strcmp(name, names[i]) == 0)
-			return true;
-	}
-	return false;
-}
-
-static int set_cpus(struct options *options, const char *value)
+static int set_cpus(struct options *options, const char *label, const char *value)
 {
 	options->cpus = value;
 	return STATUS_OK;
 }
 
-static int set_config(struct options *options, const char *value)
+static int set_config(struct options *options, const char *label, const char *value)
 {
 	options->config_path = value;
 	return STATUS_OK;
 }
 
-static int set_mode(struct options *options, const char *value)
+static int set_mode(struct options *options, const char *label, const char *value)
 {
 	struct nearest nearest = { .typed = value };
 
@@ -58,11 +50,10 @@ static int set_mode(struct options *options, const char *value)
 		}
 		nearest_offer(&nearest, forward_modes[mode]->name);
 	}
-	return usage_error("--forward-mode: unknown mode '%s'; did you mean '%s'?", value,
-			   nearest.best);
+	return usage_error("%s: unknown mode '%s'; did you mean '%s'?", label, value, nearest.best);
 }
 
-static int set_memory(struct options *options, const char *value)
+static int set_memory(struct options *options, const char *label, const char *value)
 {
 	for (enum memory memory = 0; memory < MEMORY_COUNT; memory++) {
 		if (strcmp(value, memory_names[memory]) == 0) {
@@ -71,63 +62,110 @@ static int set_memory(struct options *options, const char *value)
 			return STATUS_OK;
 		}
 	}
-	return usage_error("--memory: '%s' is not one of heap, engine and unregistered", value);
+	return usage_error("%s: '%s' is not one of heap, engine and unregistered", label, value);
 }
 
-static int set_size(struct options *options, const char *value)
+static int set_size(struct options *options, const char *label, const char *value)
 {
 	uint64_t *size = &options->workload.size;
 
 	if (parse_size(value, size) && *size <= MESSAGE_BYTES_MAX)
 		return STATUS_OK;
-	return usage_error("--txpkts: '%s' is not a size from 0 to %" PRIu64
-			   "G, such as 8, 64K or 1M",
-			   value, MESSAGE_BYTES_MAX >> 30);
+	return usage_error("%s: '%s' is not a size from 0 to %" PRIu64 "G, such as 8, 64K or 1M",
+			   label, value, MESSAGE_BYTES_MAX >> 30);
 }
 
-static int set_burst(struct options *options, const char *value)
+static int set_burst(struct options *options, const char *label, const char *value)
 {
 	uint64_t *burst = &options->workload.burst;
 
 	if (parse_count(value, burst) && *burst >= 1 && *burst <= BURST_MAX)
 		return STATUS_OK;
-	return usage_error("--burst: '%s' is not a whole number from 1 to %d", value, BURST_MAX);
+	return usage_error("%s: '%s' is not a whole number from 1 to %d", label, value, BURST_MAX);
 }
 
-static int set_count(struct options *options, const char *value)
+static int set_count(struct options *options, const char *label, const char *value)
 {
 	if (parse_count(value, &options->count) && options->count >= 1)
 		return STATUS_OK;
-	return usage_error("--count: '%s' is not a whole number from 1 up, such as 100000", value);
-}
-
-static int set_duration(struct options *options, const char *value)
-{
-	if (parse_seconds(value, &options->duration) && options->duration > 0)
-		return STATUS_OK;
-	return usage_error("--duration: '%s' is not a number of seconds above 0, such as 10 or 0.5",
+	return usage_error("%s: '%s' is not a whole number from 1 up, such as 100000", label,
 			   value);
 }
 
-static int set_stats_period(struct options *options, const char *value)
+static int set_duration(struct options *options, const char *label, const char *value)
+{
+	if (parse_seconds(value, &options->duration) && options->duration > 0)
+		return STATUS_OK;
+	return usage_error("%s: '%s' is not a number of seconds above 0, such as 10 or 0.5", label,
+			   value);
+}
+
+static int set_stats_period(struct options *options, const char *label, const char *value)
 {
 	uint64_t *period = &options->stats_period;
 
 	if (parse_seconds(value, period) && (*period == 0 || *period >= MILLISECOND))
 		return STATUS_OK;
-	return usage_error(
-		"--stats-period: '%s' is neither 0 nor a number of seconds from 0.001 up", value);
+	return usage_error("%s: '%s' is neither 0 nor a number of seconds from 0.001 up", label,
+			   value);
 }
 
-static int set_verify(struct options *options, const char *value)
+static int set_verify(struct options *options, const char *label, const char *value)
 {
 	options->workload.verify = true;
 	return STATUS_OK;
 }
 
-static int set_json(struct options *options, const char *value)
+static int set_json(struct options *options, const char *label, const char *value)
 {
-	options->json = true;
+	options->format = FORMAT_JSON;
+	return STATUS_OK;
+}
+
+static int set_csv(struct options *options, const char *label, const char *value)
+{
+	options->format = FORMAT_CSV;
+	return STATUS_OK;
+}
+
+static int set_histogram(struct options *options, const char *label, const char *value)
+{
+	options->histogram = true;
+	return STATUS_OK;
+}
+
+static int set_sweep(struct options *options, const char *label, const char *value)
+{
+	const char *dash = strchr(value, '-');
+	char first[FLAG_NAME_MAX];
+
+	snprintf(first, sizeof(first), "%.*s", dash ? (int)(dash - value) : 0, value);
+	options->has_sweep = dash && parse_size(first, &options->workload.size) &&
+			     parse_size(dash + 1, &options->sweep_end) &&
+			     options->workload.size <= options->sweep_end &&
+			     options->sweep_end <= MESSAGE_BYTES_MAX;
+	if (options->has_sweep)
+		return STATUS_OK;
+	return usage_error("%s: '%s' is not a rising range of sizes up to %" PRIu64
+			   "G, such as 8-1M",
+			   label, value, MESSAGE_BYTES_MAX >> 30);
+}
+
+static int set_interactive(struct options *options, const char *label, const char *value)
+{
+	options->is_interactive = true;
+	return STATUS_OK;
+}
+
+static int set_script(struct options *options, const char *label, const char *value)
+{
+	options->script_path = value;
+	return STATUS_OK;
+}
+
+static int set_auto_start(struct options *options, const char *label, const char *value)
+{
+	options->starts_at_once = true;
 	return STATUS_OK;
 }
 
@@ -140,10 +178,19 @@ static const struct flag flags[] = {
 	  .help = "serve peers until the last one has left" },
 	{ "--connect", "HOST:PORT", .action = ACTION_CONNECT,
 	  .help = "run a workload against a listener" },
+	{ "--all-pairs", .action = ACTION_ALL_PAIRS,
+	  .help = "under a launcher: measure every pair of ranks" },
+	{ "-i", NULL, set_interactive,
+	  .help = "take commands at a prompt; alone, it implies --pair" },
+	{ "--cmdline-file", "FILE", set_script,
+	  .help = "run these commands first; without -i, then quit" },
+	{ "--auto-start", NULL, set_auto_start,
+	  .help = "start forwarding before the first command" },
 	{ "--forward-mode", "MODE", set_mode, .shapes_workload = true,
 	  .help = "pingpong (default), txonly, or one-sided write or read" },
 	{ "--txpkts", "BYTES", set_size, .shapes_workload = true,
 	  .help = "message size, such as 8 (default), 64K or 1M" },
+	{ "--sweep", "FIRST-LAST", set_sweep, .help = "a run for each size, doubling, as in 8-1M" },
 	{ "--burst", "N", set_burst, .shapes_workload = true,
 	  .help = "operations in flight (default 64; fewer above 128K)" },
 	{ "--memory", "KIND", set_memory, .shapes_workload = true,
@@ -156,16 +203,29 @@ static const struct flag flags[] = {
 	  .help = "check every byte that arrives" },
 	{ "--stats-period", "SECONDS", set_stats_period, .help = "print rates this often" },
 	{ "--json", NULL, set_json, .help = "report as one JSON object on standard output" },
+	{ "--csv", NULL, set_csv, .help = "report as comma-separated values" },
+	{ "--histogram", NULL, set_histogram, .help = "show how the latencies are spread" },
 	{ "--help", .action = ACTION_HELP, .help = "print this text" },
 	{ "--help-config", .action = ACTION_HELP_CONFIG, .help = "list the settings" },
 	{ "--version", .action = ACTION_VERSION, .help = "print weft's version" },
 };
 
+/* The first of a row goes with none of the others. */
+static const char *const conflicts[][10] = {
+	{ "--count", "--duration" },
+	{ "--json", "--csv" },
+	{ "--sweep", "--txpkts", "-i", "--cmdline-file" },
+	{ "--listen", "--sweep", "-i", "--cmdline-file", "--histogram" },
+	{ "--all-pairs", "--sweep", "-i", "--cmdline-file", "--histogram", "--forward-mode",
+	  "--memory", "--count", "--stats-period" },
+};
+
 void options_print_help(void)
 {
 	puts("Usage: weft-testpmd [-l CPUS] [--config FILE] [EAL options] [--]\n"
-	     "                    --pair | --listen HOST:PORT | --connect HOST:PORT [OPTION]...\n"
-	     "Measure and verify weft between two processes.\n");
+	     "                    --pair | --listen HOST:PORT | --connect HOST:PORT | --all-pairs\n"
+	     "                    [OPTION]...\n"
+	     "Measure and verify weft between processes.\n");
 	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++)
 		print_flag_help(flag->name, flag->value_name, flag->help);
 	puts("\nEAL options, such as -a, --vdev and --no-huge, replace the setting dpdk.eal.\n"
@@ -180,14 +240,15 @@ static const struct flag *find_flag(const char *name)
 
 	if (strcmp(name, "-h") == 0)
 		name = "--help";
+	if (strcmp(name, "--interactive") == 0)
+		name = "-i";
 	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
 		if (strcmp(name, flag->name) == 0)
 			return flag;
 		nearest_offer(&nearest, flag->name);
 	}
-	if (is_among(name, absent_prompt_flags, ARRAY_SIZE(absent_prompt_flags)))
-		complain("%s: this build lacks the prompt and command files", name);
-	else if (eal_places_threads(name))
+	nearest_offer(&nearest, "--interactive");
+	if (eal_places_threads(name))
 		complain("%s: name the progress threads' CPUs with -l", name);
 	else
 		complain("unknown option '%s'; did you mean '%s'?", name, nearest.best);
@@ -215,8 +276,9 @@ static bool only_prints(enum action action)
 static int set_action(struct options *options, const struct flag *flag, const char *value)
 {
 	if (options->action != ACTION_NONE && !only_prints(flag->action))
-		return usage_error("%s: give only one of --pair, --listen and --connect",
-				   flag->name);
+		return usage_error(
+			"%s: give only one of --pair, --listen, --connect and --all-pairs",
+			flag->name);
 	options->action = flag->action;
 	options->address = flag->value_name ? value : NULL;
 	return STATUS_OK;
@@ -235,36 +297,97 @@ static const struct flag *take_flag(struct options *options, char ***words)
 	if (!value)
 		return NULL;
 	if (flag->apply)
-		return flag->apply(options, value) == STATUS_OK ? flag : NULL;
+		return flag->apply(options, flag->name, value) == STATUS_OK ? flag : NULL;
 	return set_action(options, flag, value) == STATUS_OK ? flag : NULL;
 }
 
-static int complete(struct options *options)
+/* `given` has a bit for each entry of `flags`. */
+static bool is_given(uint64_t given, const char *name)
 {
-	struct workload *workload = &options->workload;
+	return given >> (find_flag(name) - flags) & 1;
+}
+
+static int check_conflicts(uint64_t given)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++) {
+		const char *const *names = conflicts[i];
+
+		for (size_t other = 1; is_given(given, names[0]) && names[other]; other++) {
+			if (is_given(given, names[other]))
+				return usage_error("give %s or %s, not both", names[0],
+						   names[other]);
+		}
+	}
+	return STATUS_OK;
+}
+
+int options_set(struct options *options, const char *flag, const char *label, const char *value)
+{
+	return find_flag(flag)->apply(options, label, value);
+}
+
+struct workload options_workload(const struct options *options, uint64_t size)
+{
+	struct workload workload = options->workload;
+
+	workload.size = size;
+	if (!options->memory_given && forward_modes[workload.mode]->rights)
+		workload.memory = MEMORY_ENGINE;
+	if (!workload.burst)
+		workload.burst = workload_default_burst(size);
+	return workload;
+}
+
+int options_check_window(const struct workload *workload)
+{
+	if (workload_fits(workload))
+		return STATUS_OK;
+	return usage_error("--burst %" PRIu64 " needs more than %" PRIu64
+			   " GiB of buffers at this --txpkts; the most is --burst %" PRIu64,
+			   workload->burst, WINDOW_BYTES_MAX >> 30,
+			   WINDOW_BYTES_MAX / workload->size);
+}
+
+static void fill_in_defaults(struct options *options, uint64_t given)
+{
+	bool is_all_pairs = options->action == ACTION_ALL_PAIRS;
+
+	if (options->action == ACTION_NONE && options_have_commands(options))
+		options->action = ACTION_PAIR;
+	if (is_all_pairs && !is_given(given, "--txpkts"))
+		options->workload.size = ALL_PAIRS_MESSAGE_BYTES;
+	if (!options->count && !options->duration && !options_have_commands(options))
+		options->duration = is_all_pairs	 ? ALL_PAIRS_DURATION
+				    : options->has_sweep ? SWEEP_DURATION
+							 : DEFAULT_DURATION;
+	options->has_live_line =
+		!is_given(given, "--stats-period") && !options_have_commands(options);
+}
+
+static int check_whole(const struct options *options, uint64_t given)
+{
+	struct workload largest =
+		options_workload(options, larger(options->workload.size, options->sweep_end));
+	bool has_latency = largest.mode != MODE_TXONLY && workload_burst_in_effect(&largest) == 1;
 
 	if (options->action == ACTION_NONE)
+		return usage_error("give --pair, --listen HOST:PORT, --connect HOST:PORT or "
+				   "--all-pairs; see --help");
+	if (check_conflicts(given) != STATUS_OK)
+		return STATUS_USAGE;
+	if (options->starts_at_once && !options_have_commands(options))
 		return usage_error(
-			"give --pair, --listen HOST:PORT or --connect HOST:PORT; see --help");
-	if (options->count && options->duration)
-		return usage_error("give --count or --duration, not both");
-	if (!options->count && !options->duration)
-		options->duration = DEFAULT_DURATION;
-	if (!options->memory_given && forward_modes[workload->mode]->rights)
-		workload->memory = MEMORY_ENGINE;
-	if (!workload->burst)
-		workload->burst = workload_default_burst(workload->size);
-	if (!workload_fits(workload))
-		return usage_error("--burst %" PRIu64 " needs more than %" PRIu64
-				   " GiB of buffers at this --txpkts; the most is --burst %" PRIu64,
-				   workload->burst, WINDOW_BYTES_MAX >> 30,
-				   WINDOW_BYTES_MAX / workload->size);
-	return STATUS_OK;
+			"--auto-start goes with -i or --cmdline-file; other runs start at once");
+	if (options->histogram && !has_latency && !options_have_commands(options))
+		return usage_error(
+			"--histogram needs a latency: pingpong, or write or read with --burst 1");
+	return options_check_window(&largest);
 }
 
 int options_parse(char **words, struct options *options)
 {
 	const char *workload_flag = NULL;
+	uint64_t given = 0;
 	int status;
 
 	*options = (struct options){ .workload.size = DEFAULT_MESSAGE_BYTES };
@@ -283,12 +406,14 @@ int options_parse(char **words, struct options *options)
 		flag = take_flag(options, &words);
 		if (!flag)
 			return STATUS_USAGE;
+		given |= UINT64_C(1) << (flag - flags);
 		if (flag->shapes_workload)
 			workload_flag = flag->name;
 	}
 	if (only_prints(options->action))
 		return STATUS_OK;
-	status = complete(options);
+	fill_in_defaults(options, given);
+	status = check_whole(options, given);
 	if (status == STATUS_OK && workload_flag && options->action == ACTION_LISTEN)
 		complain("ignoring %s: the connecting side chooses the workload", workload_flag);
 	return status;

@@ -1,15 +1,18 @@
 #include "ticker.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 void ticker_start(struct ticker *ticker, const struct options *options)
 {
-	uint64_t now = now_ns();
+	bool is_live = options->has_live_line && isatty(STDERR_FILENO);
+	uint64_t now = now_ns(), period = is_live ? SECOND : options->stats_period;
 
 	*ticker = (struct ticker){
-		.stream = options->json ? stderr : stdout,
-		.period = options->stats_period,
-		.due = options->stats_period ? now + options->stats_period : NEVER,
+		.stream = is_live || options->format != FORMAT_TEXT ? stderr : stdout,
+		.period = period,
+		.is_live = is_live,
+		.due = period ? now + period : NEVER,
 		.started_at = now,
 		.shown_at = now,
 	};
@@ -27,13 +30,19 @@ void ticker_poll(struct ticker *ticker, struct flow *flows, const struct report 
 		bytes += atomic_load_explicit(&flow->bytes_shown, memory_order_relaxed);
 	}
 	bytes = larger(bytes, ticker->bytes);
-	fprintf(ticker->stream, "%8.2f s %14" PRIu64 " messages %10.3f Mmsg/s %9.3f GB/s\n",
+	fprintf(ticker->stream, "%8.2f s %14" PRIu64 " messages %10.3f Mmsg/s %9.3f GB/s%c",
 		(double)(now - ticker->started_at) / (double)SECOND, messages,
 		(double)(messages - ticker->messages) / elapsed_ns * 1e3,
-		(double)(bytes - ticker->bytes) / elapsed_ns);
+		(double)(bytes - ticker->bytes) / elapsed_ns, ticker->is_live ? '\r' : '\n');
 	fflush(ticker->stream);
 	ticker->messages = messages;
 	ticker->bytes = bytes;
 	ticker->shown_at = now;
 	ticker->due = now + ticker->period - (now - ticker->started_at) % ticker->period;
+}
+
+void ticker_end(struct ticker *ticker)
+{
+	if (ticker->is_live && ticker->shown_at != ticker->started_at)
+		fputs(ERASE_LINE, ticker->stream);
 }

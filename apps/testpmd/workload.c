@@ -7,6 +7,7 @@
 enum {
 	WORKLOAD_VERSION = 3,
 	FLAG_VERIFY = 1 << 0,
+	FLAG_ANCHOR = 1 << 1,
 	DEFAULT_BURST = 64,
 	DEFAULT_WINDOW_BYTES = 8 << 20,
 };
@@ -48,7 +49,8 @@ struct control_message workload_encode(const struct workload *workload)
 			[WORD_MAGIC] = WORKLOAD_MAGIC,
 			[WORD_VERSION] = WORKLOAD_VERSION,
 			[WORD_MODE] = workload->mode,
-			[WORD_FLAGS] = workload->verify ? FLAG_VERIFY : 0,
+			[WORD_FLAGS] = (workload->verify ? FLAG_VERIFY : 0) |
+				       (workload->is_anchor ? FLAG_ANCHOR : 0),
 			[WORD_SIZE] = workload->size,
 			[WORD_BURST] = workload->burst,
 			[WORD_MEMORY] = workload->memory,
@@ -67,12 +69,13 @@ enum verdict workload_decode(const struct control_message *message, struct workl
 	if (message->count < WORKLOAD_WORDS || words[WORD_BURST] == 0)
 		return VERDICT_MALFORMED;
 	if (words[WORD_MODE] >= MODE_COUNT || words[WORD_MEMORY] >= MEMORY_COUNT ||
-	    (words[WORD_FLAGS] & ~(uint64_t)FLAG_VERIFY))
+	    (words[WORD_FLAGS] & ~(uint64_t)(FLAG_VERIFY | FLAG_ANCHOR)))
 		return VERDICT_UNSUPPORTED;
 	*workload = (struct workload){
 		.mode = (enum mode)words[WORD_MODE],
 		.memory = (enum memory)words[WORD_MEMORY],
 		.verify = words[WORD_FLAGS] & FLAG_VERIFY,
+		.is_anchor = words[WORD_FLAGS] & FLAG_ANCHOR,
 		.size = words[WORD_SIZE],
 		.burst = words[WORD_BURST],
 	};

@@ -48,9 +48,15 @@ struct workload {
 	enum mode mode;
 	enum memory memory;
 	bool verify;
+	bool is_anchor; /* no workload at all: the connection only keeps the listener from ending */
 	uint64_t size;
 	uint64_t burst;
 };
+
+static inline uint64_t workload_burst_in_effect(const struct workload *workload)
+{
+	return workload->mode == MODE_PINGPONG ? 1 : workload->burst;
+}
 
 uint64_t workload_default_burst(uint64_t size);
 bool workload_fits(const struct workload *workload);

@@ -17,6 +17,7 @@ from typing import Any
 SOURCE_ROOT = Path(__file__).resolve().parents[2]
 BUILD_ROOT = Path(os.environ["TEST_BUILD_ROOT"])
 TESTPMD = BUILD_ROOT / "apps/testpmd/weft-testpmd"
+INFO = BUILD_ROOT / "apps/info/weft-info"
 DRIVERS = ("shm", "tcp")
 ONE_SIDED_MODES = ("write", "read")
 MODES = ("pingpong", "txonly", *ONE_SIDED_MODES)
@@ -64,6 +65,8 @@ def eventually(condition, what):
 class Process:
     """A program in its own process group. Keyword arguments join a clean environment."""
 
+    stdin = subprocess.DEVNULL
+
     def __init__(self, *command, **settings):
         self.command = [str(word) for word in command]
         self.settings = {name: str(value) for name, value in settings.items()}
@@ -78,7 +81,7 @@ class Process:
             self.popen = subprocess.Popen(
                 self.command,
                 env=inherited | isolated | self.settings,
-                stdin=subprocess.DEVNULL,
+                stdin=self.stdin,
                 stdout=out,
                 stderr=err,
                 start_new_session=True,
@@ -124,6 +127,26 @@ class Process:
         settings = [f"{name}={value}" for name, value in self.settings.items()]
         command = " ".join(settings + self.command)
         return f"$ {command}\n{self.stdout[-2000:]}{self.stderr[-4000:]}"
+
+
+class Piped(Process):
+    """weft-testpmd with -i, which takes its commands from a pipe."""
+
+    stdin = subprocess.PIPE
+
+    def say(self, line):
+        assert self.popen.stdin
+        self.popen.stdin.write(f"{line}\n".encode())
+        self.popen.stdin.flush()
+
+    def ask(self, line):
+        """Return a command's output, whose end another command's marks."""
+        start = len(self.stdout)
+        self.say(f"{line}\nshow fwd stats all")
+        return eventually(
+            lambda: self.stdout[start:].rpartition("All runs so far")[1] and self.stdout[start:],
+            f"the end of {line!r}",
+        )
 
 
 def testpmd(arguments, **settings):
@@ -179,12 +202,17 @@ def run_case(function, values):
             processes.pop().kill()
 
 
+def name_case(function, values):
+    """TAP takes one line, in which # begins a directive."""
+    return re.sub(r"[^ -~]|#", "?", " ".join([function.__name__, *map(str, values)]))[:200]
+
+
 def main():
     """Run every case, or those whose names contain the first argument."""
     assert __debug__, "the cases need assert statements"
     # Unwinding ends the processes of the current case when meson's timeout strikes.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
-    named = [(" ".join([f.__name__, *map(str, values)]), f, values) for f, values in cases]
+    named = [(name_case(f, values), f, values) for f, values in cases]
     chosen = [entry for entry in named if "".join(sys.argv[1:2]) in entry[0]]
     print(f"1..{len(chosen)}")
     for number, (name, function, values) in enumerate(chosen, 1):

@@ -54,7 +54,9 @@ foreach name : [
   'install',
   'telemetry',
   'testpmd_faults',
+  'testpmd_prompt',
   'testpmd_runs',
+  'testpmd_survey',
   'testpmd_usage',
 ]
   test(name, python,
@@ -87,7 +89,7 @@ if dpdk.found()
   test('testpmd_dpdk', python,
     args: files('test_testpmd_dpdk.py'),
     env: apps_environment,
-    depends: testpmd,
+    depends: [testpmd, weft_info],
     protocol: 'tap',
     suite: 'apps',
     is_parallel: false,

@@ -5,6 +5,7 @@ import re
 
 from harness import (
     BUILD_ROOT,
+    INFO,
     SCRATCH,
     SOURCE_ROOT,
     TESTPMD,
@@ -15,7 +16,6 @@ from harness import (
     shell,
 )
 
-INFO = BUILD_ROOT / "apps/info/weft-info"
 PLUGIN = BUILD_ROOT / "api/nccl/libnccl-net-weft.so"
 CONFIGS = SOURCE_ROOT / "config"
 CPUS = sorted(os.sched_getaffinity(0))

@@ -10,10 +10,20 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import BUILD_ROOT, DRIVERS, RUNTIME, TESTPMD, Process, case, eventually, listen, main
+from harness import (
+    BUILD_ROOT,
+    DRIVERS,
+    INFO,
+    RUNTIME,
+    TESTPMD,
+    Process,
+    case,
+    eventually,
+    listen,
+    main,
+)
 from harness import testpmd as run_testpmd
 
-INFO = BUILD_ROOT / "apps/info/weft-info"
 NOBODY = 65534
 
 
@@ -201,6 +211,8 @@ def what_a_killed_process_leaves_is_ignored_and_then_removed():
     assert socket_of(killed).exists()
     assert Process(INFO, "--list", "--json").report() == {"processes": []}
     assert "has no telemetry" in Process(INFO, "--pid", killed.pid).finish(1).stderr
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as of_a_container:
+        of_a_container.bind(f"{socket_of(killed)}:1")
     process = stalled("requests")
     assert not socket_of(killed).parent.exists()
     assert re.search(rf"\n +{process.pid} +1 +2 +52 ", Process(INFO, "--list").finish().stdout)

@@ -1,16 +1,20 @@
 """weft-testpmd over dpdk: the memif pair of config/, and af_packet between network namespaces."""
 
 import json
+import re
 import subprocess
 
 from harness import (
+    INFO,
     MODES,
     SOURCE_ROOT,
     TESTPMD,
+    Piped,
     Process,
     await_traffic,
     case,
     enter_own_network,
+    eventually,
     listen,
     main,
     shell,
@@ -55,6 +59,39 @@ def a_burst_shares_packets():
     port = testpmd(f"{memif_config('client')} --connect {address} {run}").report()["ports"][0]
     assert port["frames_sent"] >= 64000 > 10 * port["packets_sent"]
     listener.finish()
+
+
+@case()
+def a_stopped_port_fails_over_to_tcp_and_comes_back():
+    both = {"WEFT_ENGINE_DRIVERS": "dpdk,tcp"}
+    listener, address = listen(memif_config("server"), **both)
+    run = f"{memif_config('client')} --connect {address} --forward-mode txonly --txpkts 4K --verify"
+    prompt = Piped(TESTPMD, *run.split(), "-i", "--auto-start", **both)
+
+    def await_sending(port):
+        prompt.ask("clear port stats all")
+        eventually(
+            lambda: re.search("TX-bytes: [1-9]", prompt.ask(f"show port stats {port}")), port
+        )
+
+    await_sending(0)
+    assert re.search(r"\npackets_sent: [1-9]", prompt.ask("show port xstats 0"))
+    (figures,) = Process(INFO, "--pid", prompt.pid, "--json").report()["processes"]
+    assert [(port["port"], port["packets_sent"] > 0) for port in figures["ports"]] == [
+        ("net_memif0", True)
+    ]
+    assert "Port 0 is stopped" in prompt.ask("port stop all")
+    prompt.await_stderr("has stopped its port.; carrying on over tcp")
+    await_sending(1)
+    assert re.search(r" tcp .* 1\n", prompt.ask("show connections"))
+    assert "is back" not in prompt.stderr
+    prompt.ask("port start 0")
+    prompt.await_stderr("(?s)is back, over dpdk.*is back, over dpdk")
+    await_sending(0)
+    assert "errors      0" in prompt.ask("stop")
+    prompt.say("quit")
+    prompt.finish()
+    assert listener.report()["errors"] == 0
 
 
 def build_network():

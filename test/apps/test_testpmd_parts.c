@@ -1,5 +1,7 @@
 /* The arithmetic inside weft-testpmd, which a whole run cannot pin down. */
 #include "histogram.h"
+#include "members.h"
+#include "pairs/outliers.h"
 #include "parse.h"
 #include "pattern.h"
 #include "tool.h"
@@ -8,6 +10,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -161,6 +164,97 @@ static void a_peers_ports_are_checked(void **state)
 	assert_false(control_ports(&result, &taken));
 }
 
+static void bins_join_and_hold_every_sample(void **state)
+{
+	static const uint64_t samples[] = {
+		0, 1, 3, 255, 256, 383, 384, UINT64_C(1) << 40, UINT64_MAX - 1
+	};
+	static struct histogram histogram;
+	uint64_t edge = 0;
+
+	assert_false(histogram_next_bin(&histogram, &(struct bin){ 0 }));
+	for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
+		histogram_add(&histogram, samples[i]);
+	for (struct bin bin = { 0 }; histogram_next_bin(&histogram, &bin); edge = bin.to) {
+		uint64_t inside = 0;
+
+		for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
+			inside += bin.from <= samples[i] && samples[i] < bin.to;
+		assert_int_equal(bin.from, edge);
+		assert_int_equal(bin.count, inside);
+	}
+	assert_int_equal(edge, UINT64_MAX);
+}
+
+enum {
+	RANKS = 6
+};
+
+/* Two ranks on each host, whose shared memory is ten times as fast as the network. */
+static struct matrix even_cluster(void)
+{
+	static struct row *rows[RANKS];
+
+	for (int from = 0; from < RANKS; from++) {
+		rows[from] = test_calloc(1, sizeof(struct row) + RANKS * sizeof(struct cell));
+		for (int to = 0; to < RANKS; to++) {
+			struct cell *cell = &rows[from]->cells[to];
+			uint64_t time = from / 2 == to / 2 ? 100 : 1000;
+
+			if (from == to)
+				continue;
+			*cell = (struct cell){ .latency_ns = time,
+					       .bytes = 1000,
+					       .nanoseconds = time };
+			snprintf(cell->driver, sizeof(cell->driver),
+				 from / 2 == to / 2 ? "shm" : "verbs");
+		}
+	}
+	return (struct matrix){ .size = RANKS, .rows = rows };
+}
+
+/* Frees the matrix. `expected` has "FROM>TO" and the metric's initial, and then "!RANK". */
+static void check_findings(struct matrix *matrix, const char *expected)
+{
+	json_t *found = outliers_find(matrix), *item;
+	char text[256] = "";
+	size_t i;
+
+	json_array_foreach(json_object_get(found, "outliers"), i, item)
+		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%lld>%lld%c ",
+			 number_of(item, "from"), number_of(item, "to"), *text_of(item, "metric"));
+	json_array_foreach(json_object_get(found, "suspects"), i, item)
+		snprintf(text + strlen(text), sizeof(text) - strlen(text), "!%lld",
+			 number_of(item, "rank"));
+	json_decref(found);
+	for (int rank = 0; rank < RANKS; rank++)
+		test_free(matrix->rows[rank]);
+	assert_string_equal(text, expected);
+}
+
+static void outliers_are_worse_than_their_like_by_two(void **state)
+{
+	struct matrix matrix = even_cluster();
+
+	matrix.rows[0]->cells[2].nanoseconds = matrix.rows[0]->cells[2].latency_ns = 2000;
+	matrix.rows[1]->cells[2] = (struct cell){ .errors = 1 };
+	check_findings(&matrix, "");
+	matrix = even_cluster();
+	matrix.rows[4]->cells[1].nanoseconds = 2001;
+	matrix.rows[2]->cells[3].latency_ns = 201;
+	matrix.rows[0]->cells[5] = (struct cell){ .latency_ns = 9000, .driver = "tcp" };
+	check_findings(&matrix, "0>5l 4>1b 2>3l ");
+}
+
+static void a_rank_that_is_slow_with_most_peers_is_named(void **state)
+{
+	struct matrix matrix = even_cluster();
+
+	for (int to = 0; to < 3; to++)
+		matrix.rows[5]->cells[to].nanoseconds *= 4;
+	check_findings(&matrix, "5>0b 5>1b 5>2b !5");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -174,6 +268,9 @@ int main(void)
 		cmocka_unit_test(every_counter_of_a_port_is_reported_once),
 		cmocka_unit_test(overlapping_runs_count_a_port_once),
 		cmocka_unit_test(a_peers_ports_are_checked),
+		cmocka_unit_test(bins_join_and_hold_every_sample),
+		cmocka_unit_test(outliers_are_worse_than_their_like_by_two),
+		cmocka_unit_test(a_rank_that_is_slow_with_most_peers_is_named),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,8 +14,17 @@ MISTAKES = {
     "--pair --forward-mode txonyl": "did you mean 'txonly'",
     "--pair --forward-mode=wirte": "did you mean 'write'",
     "--pair --memory stack": "not one of heap, engine and unregistered",
-    "--pair -i": "this build lacks",
-    "--pair --cmdline-file commands": "this build lacks",
+    "--interactiv": "did you mean '--interactive'",
+    "--cmdline-file /nowhere": "cannot read /nowhere",
+    "--listen 127.0.0.1:0 -i": "give --listen or -i, not both",
+    "--pair --auto-start": "goes with -i",
+    "--pair --csv": "give --json or --csv, not both",
+    "--pair --sweep 1M-8": "not a rising range",
+    "--pair --sweep 8": "not a rising range",
+    "--pair --sweep 8-1G --burst 3": "the most is --burst 2",
+    "--pair --forward-mode txonly --histogram": "needs a latency",
+    "--all-pairs": "this job has 1",
+    "--all-pairs --count 5": "give --all-pairs or --count, not both",
     "--vdev -- --pair": "--vdev needs a value",
     "--no-huge -m lots -- --pair": "-m needs a whole number of megabytes",
     "--no-huge --in-memory -- --pair": "--no-huge together with --in-memory",
@@ -119,8 +128,9 @@ def spellings_mean_the_same(arguments):
 
 @case()
 def help_lists_every_flag():
-    flags = """-l --config --pair --listen --connect --forward-mode --txpkts --burst --memory
-        --count --duration --verify --stats-period --json --help --help-config --version"""
+    flags = """-l --config --pair --listen --connect --all-pairs -i --cmdline-file --auto-start
+        --forward-mode --txpkts --sweep --burst --memory --count --duration --verify
+        --stats-period --json --csv --histogram --help --help-config --version"""
     text = testpmd("--help").finish().stdout
     assert re.findall(r"^  (-\S+)", text, re.MULTILINE) == flags.split()
 

@@ -288,3 +288,27 @@ CASE(outage_does_not_hold_up_deregistering, .ranks = 2)
 {
 	withdraw_in_outage(false);
 }
+
+CASE(a_stopped_port_hands_its_traffic_to_the_other_rail_and_takes_it_back, .ranks = 2)
+{
+	struct route route = open_rail_route(RAILS, WATCHFUL);
+
+	/* The side that listens cannot dial, so each has its turn. */
+	for (int stopper = 0; stopper < 2; stopper++) {
+		if (my_rank == stopper) {
+			CHECK_OK(weft_engine_port_stop(route.engine, 0));
+			CHECK_EQ(port_info(route.engine, 0).active, 0);
+			CHECK_EQ(weft_engine_port_stop(route.engine, RAILS), -EINVAL);
+		}
+		AWAIT(conn_info(route.conn).links == RAILS - 1);
+		CHECK(still_works(route.conn));
+		idle_for(500);
+		CHECK_EQ(conn_info(route.conn).recoveries, stopper);
+		CHECK_CONTAINS(conn_info(route.conn).port, device_of(my_rank, 1));
+		barrier();
+		CHECK_OK(weft_engine_port_start(route.engine, 0));
+		AWAIT(conn_info(route.conn).links == RAILS);
+		CHECK(still_works(route.conn));
+		barrier();
+	}
+}

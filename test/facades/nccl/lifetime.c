@@ -2,6 +2,8 @@
 #include "test/facades/nccl/host/net_case.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 enum {
 	CONNECTIONS = 40
@@ -170,4 +172,28 @@ NET_CASE(running_out_of_descriptors_names_the_limit_and_passes, V10 | V12, .rank
 	CHECK(carries(first, LARGE) && carries(second, LARGE));
 	part(first, NULL);
 	part(second, &net);
+}
+
+NET_CASE(the_plugin_serves_telemetry_while_it_is_open, V12, .ranks = 1)
+{
+	char folder[] = "/tmp/weft-runtime-XXXXXX", reply[16384] = "";
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int client = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	struct net net;
+
+	CHECK(mkdtemp(folder) && setenv("RUNTIME_DIRECTORY", folder, 1) == 0);
+	net = open_net();
+	CHECK(reaches_itself(&net));
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s/dpdk/weft-%d/dpdk_telemetry.v2",
+		 folder, getpid());
+	CHECK(connect(client, (struct sockaddr *)&address, sizeof(address)) == 0);
+	CHECK(recv(client, reply, sizeof(reply), 0) > 0);
+	CHECK(send(client, "/weft/threads", strlen("/weft/threads"), 0) > 0);
+	CHECK(recv(client, reply, sizeof(reply) - 1, 0) > 0);
+	CHECK_CONTAINS(reply, "\"busy_ns\"");
+	close(client);
+	close_net(&net);
+	unload_plugin();
+	AWAIT(rmdir(text("%s/dpdk", folder)) == 0);
+	CHECK(rmdir(folder) == 0);
 }
