@@ -63,7 +63,8 @@ CASE(connecting_and_closing_leaves_nothing_behind, .ranks = 2, .polls = ADAPTIVE
 	struct footprint before;
 
 	leave_the_hosts_ports_alone();
-	engine = open_engine(NULL);
+	/* With several links, each forced close shows only after that time. */
+	engine = open_engine(cycles > 1000 ? "engine.failover_time=60ms" : NULL);
 	keep_lane_ticking();
 	listener = listen_as(text("rank %d", my_rank), engine, NULL, NULL);
 	for (size_t cycle = 0; cycle < warm_up; cycle++)
