@@ -24,12 +24,18 @@ endif
 root_include = include_directories('.')
 public_include = include_directories('api/include')
 threads = dependency('threads')
+python = find_program('python3')
 
 subdir('engine')
 subdir('drivers')
 subdir('api')
-subdir('apps')
+# A project that has weft as a subproject wants its library.
+has_tools = get_option('tools').disable_auto_if(meson.is_subproject()).allowed()
+if has_tools
+  subdir('apps')
+endif
 subdir('config')
+subdir('packaging')
 if get_option('tests')
   subdir('test')
 endif

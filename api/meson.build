@@ -94,6 +94,7 @@ libweft = shared_library('weft',
   install: true,
 )
 weft = declare_dependency(link_with: libweft, include_directories: public_include)
+meson.override_dependency('weft', weft)
 
 # libweft looks for it in its own folder. EAL's threads never end, so neither is it unloaded.
 if dpdk.found()

@@ -8,7 +8,7 @@ build_packages=(
 )
 test_packages=(
 	libcmocka-dev dpdk-dev iproute2 locales nftables libopenmpi-dev openmpi-bin libmpich-dev mpich
-	python3-prometheus-client
+	python3-prometheus-client abigail-tools cmake debhelper git man-db patchelf
 )
 
 say() {

@@ -1,6 +1,11 @@
 cmocka = dependency('cmocka')
 
 subdir('harness')
+# The other suites need the tools, MPI and a guest for the host's architecture.
+if meson.is_cross_build() or not has_tools
+  subdir('unit')
+  subdir_done()
+endif
 subdir('rig')
 subdir('cuda')
 subdir('unit')
@@ -13,4 +18,5 @@ subdir('endurance')
 subdir('facades')
 subdir('bench')
 subdir('apps')
+subdir('packaging')
 subdir('gpu')

@@ -21,6 +21,7 @@ libhccd = shared_library('hccd',
   install_rpath: '$ORIGIN',
 )
 hccd = declare_dependency(link_with: libhccd, include_directories: public_include)
+meson.override_dependency('weft-hccl', hccd)
 
 install_subdir('../include/hccl', install_dir: get_option('includedir'))
 import('pkgconfig').generate(

@@ -1,5 +1,3 @@
-python = find_program('python3')
-
 relay = executable('relay', 'relay.c', dependencies: weft)
 deny_vm_read = executable('deny_vm_read', 'deny_vm_read.c')
 stalled = executable('stalled', 'stalled.c', dependencies: weft)

@@ -22,6 +22,7 @@ libweft_gds = shared_library('weft-gds',
   install_rpath: '$ORIGIN',
 )
 weft_gds = declare_dependency(link_with: libweft_gds, include_directories: public_include)
+meson.override_dependency('weft-gds', weft_gds)
 
 install_headers('../../include/gds_comms.h')
 import('pkgconfig').generate(

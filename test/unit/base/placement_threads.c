@@ -69,7 +69,7 @@ static void a_thread_starts_pinned_and_named_with_signals_blocked(void **state)
 	assert_int_equal(CPU_COUNT(&thread.cpus), 1);
 	assert_string_equal(thread.name, "weft-poll-0");
 	assert_true(sigismember(&thread.blocked, SIGTERM) &&
-		    sigismember(&thread.blocked, SIGRTMAX));
+		    sigismember(&thread.blocked, SIGRTMIN));
 	assert_true(CPU_EQUAL(&before.cpus, &after.cpus));
 	assert_int_equal(sigismember(&after.blocked, SIGTERM),
 			 sigismember(&before.blocked, SIGTERM));

@@ -2,12 +2,14 @@
 
 #include "engine/base/config_text.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 static char log_bytes[1 << 15];
@@ -119,8 +121,11 @@ bool enter_namespaces(int flags)
 
 	snprintf(users, sizeof(users), "0 %u 1", geteuid());
 	snprintf(groups, sizeof(groups), "0 %u 1", getegid());
-	return unshare(CLONE_NEWUSER | flags) == 0 &&
-	       try_write("/proc/self/setgroups", "deny", strlen("deny")) &&
+	/* qemu-user has a second thread, which rules out a user namespace; it is started in one. */
+	if (unshare(CLONE_NEWUSER | flags) < 0)
+		return errno == EINVAL && unshare(flags | CLONE_NEWNS) == 0 &&
+		       mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+	return try_write("/proc/self/setgroups", "deny", strlen("deny")) &&
 	       try_write("/proc/self/uid_map", users, strlen(users)) &&
 	       try_write("/proc/self/gid_map", groups, strlen(groups));
 }

@@ -157,9 +157,12 @@ static void a_read_counts_only_while_its_ticket_holds(void **state)
 	char source[] = "offered", got[sizeof(source)] = "";
 	struct iovec span = { got, sizeof(got) };
 	uint64_t ticket = shm_ticket(owner);
+	/* qemu-user lacks the call. */
+	bool can_read = process_vm_readv(getpid(), NULL, 0, NULL, 0, 0) == 0 || errno != ENOSYS;
 
-	assert_int_equal(shm_pull(reader, (uintptr_t)source, &span, 1, sizeof(got)), 0);
-	assert_string_equal(got, source);
+	assert_int_equal(shm_pull(reader, (uintptr_t)source, &span, 1, sizeof(got)),
+			 can_read ? 0 : -ENOSYS);
+	assert_string_equal(got, can_read ? source : "");
 	assert_true(shm_ticket_holds(reader, ticket));
 	shm_void_tickets(owner);
 	assert_false(shm_ticket_holds(reader, ticket));
@@ -167,7 +170,8 @@ static void a_read_counts_only_while_its_ticket_holds(void **state)
 
 	/* As if the pid had passed to another program. */
 	shm_link(owner)->identity++;
-	assert_int_equal(shm_pull(reader, (uintptr_t)source, &span, 1, sizeof(got)), -EFAULT);
+	assert_int_equal(shm_pull(reader, (uintptr_t)source, &span, 1, sizeof(got)),
+			 can_read ? -EFAULT : -ENOSYS);
 	close_pair(&pair);
 }
 

@@ -12,6 +12,9 @@ foreach name : ['credits', 'pairing']
   )
 endforeach
 
+if not is_variable('guest_test')
+  subdir_done()
+endif
 test('verbs-links', guest_test,
   args: [
     '--cpus', '2', '--env', 'CMOCKA_MESSAGE_OUTPUT=TAP',
