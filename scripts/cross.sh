@@ -55,7 +55,7 @@ describe_cross() {
 }
 
 build_for_aarch64() {
-	local sysroot=$build/aarch64-root
+	local sysroot=${build:?}/aarch64-root
 	install_for_build "${cross_tools[@]}" || return
 	[[ -d $sysroot ]] || fetch_sysroot "$sysroot" || return
 	if [[ ! -f $directory/build.ninja ]]; then

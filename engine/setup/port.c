@@ -237,6 +237,7 @@ static bool make_way(struct setup *setup, const struct binding *binding)
 					  ? (struct port_range){ binding->port, binding->port }
 					  : setup->settings->tcp.port_range;
 
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a port that is freed has left the list */
 	list_for_each(node, &setup->ports) {
 		struct port *port = container_of(node, struct port, node);
 

@@ -24,6 +24,7 @@ from harness import (
 )
 
 ALL_PAIRS = ("--all-pairs", "--duration", 0.01, "--txpkts", "64K", "--verify")
+port_holders = []
 
 
 def rows_of(process, status=0):
@@ -34,7 +35,7 @@ def start_job(commands, **settings):
     holder, root = reserve_port()
     job = {"WEFT_SIZE": len(commands), "WEFT_ROOT": root} | settings
     ranks = [Process(*command, WEFT_RANK=rank, **job) for rank, command in enumerate(commands)]
-    ranks[0].port_holder = holder
+    port_holders.append(holder)
     return ranks
 
 
@@ -137,7 +138,7 @@ def start_slow_job():
 
     def catches_interrupts(rank):
         status = Path(f"/proc/{rank.pid}/status").read_text()
-        return int(re.search(r"SigCgt:\s*(\w+)", status)[1], 16) >> (signal.SIGINT - 1) & 1
+        return int(status.partition("SigCgt:")[2].split()[0], 16) >> (signal.SIGINT - 1) & 1
 
     eventually(lambda: all(map(catches_interrupts, ranks)), "the first round")
     return ranks

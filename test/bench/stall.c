@@ -23,8 +23,6 @@ enum {
 	TRIPS_AFTER_CUT = 100,
 };
 
-extern char **environ;
-
 static atomic_bool is_cut;
 
 static double now_ms(void)

@@ -135,6 +135,7 @@ static bool allocate_rows(struct matrix *matrix, int count)
 static int take_part(struct contestant *self, const struct options *options)
 {
 	struct matrix matrix = { .size = weft_comm_size(self->comm) };
+	bool reports = weft_comm_rank(self->comm) == 0;
 	uint64_t start = now_ns();
 	int status = STATUS_FAILED;
 
@@ -146,13 +147,12 @@ static int take_part(struct contestant *self, const struct options *options)
 	self->rank = weft_comm_rank(self->comm);
 	self->requests = calloc(self->workload.burst, sizeof(struct weft_request *));
 	self->statuses = calloc(self->workload.burst, sizeof(*self->statuses));
-	if (self->requests && self->statuses &&
-	    allocate_rows(&matrix, self->rank ? 1 : matrix.size)) {
+	if (self->requests && self->statuses && allocate_rows(&matrix, reports ? matrix.size : 1)) {
 		catch_signals();
 		play(self, matrix.size, matrix.rows[0]);
 		matrix.nanoseconds = now_ns() - start;
-		status = self->rank ? send_row(self, matrix.size, matrix.rows[0])
-				    : gather_and_print(self, &matrix, options);
+		status = reports ? gather_and_print(self, &matrix, options)
+				 : send_row(self, matrix.size, matrix.rows[0]);
 	} else {
 		complain("out of memory");
 	}
