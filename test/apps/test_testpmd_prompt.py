@@ -135,7 +135,11 @@ def a_mistake_at_the_prompt_costs_one_line():
 
 
 @case(
-    [b"\xef\xbb\xbfset count 3\r\nstart\r\n", b"set count 3\rstart", b"\tset  count\t3 \nstart#go"]
+    [
+        b"\xef\xbb\xbfset count 3\r\nstart\r\n",
+        b"set\xc2\xa0count 3\rstart",
+        b"\tset  count\t3 \nstart#go",
+    ]
 )
 def a_file_reads_as_editors_save_it(text):
     assert with_script(text, "--json").report()["messages"] == 3

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BLANKS " \t\r\n"
 
 void sentence_split(struct sentence *sentence, const char *line, size_t length)
@@ -14,6 +15,9 @@ void sentence_split(struct sentence *sentence, const char *line, size_t length)
 	*sentence = (struct sentence){ 0 };
 	memcpy(sentence->text, line, smaller(length, LINE_BYTES_MAX));
 	sentence->text[strcspn(sentence->text, "#")] = '\0';
+	/* Commands that were copied from a web page have these. */
+	for (char *space = sentence->text; (space = strstr(space, NO_BREAK_SPACE));)
+		memset(space, ' ', strlen(NO_BREAK_SPACE));
 	for (char *word = strtok_r(sentence->text, BLANKS, &rest);
 	     word && sentence->count < WORDS_MAX; word = strtok_r(NULL, BLANKS, &rest))
 		sentence->words[sentence->count++] = word;
