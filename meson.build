@@ -30,7 +30,9 @@ subdir('engine')
 subdir('drivers')
 subdir('api')
 # A project that has weft as a subproject wants its library.
-has_tools = get_option('tools').disable_auto_if(meson.is_subproject()).allowed()
+libedit = dependency('libedit', required: get_option('tools').disable_auto_if(meson.is_subproject()))
+has_tools = libedit.found()
+summary('weft-testpmd and weft-info', has_tools, bool_yn: true, section: 'Tools')
 if has_tools
   subdir('apps')
 endif

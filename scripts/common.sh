@@ -77,8 +77,8 @@ install_for_tests() {
 configure_tests() {
 	local cuda=(-Dcuda=disabled)
 	[[ -z ${cuda_root:-} ]] || cuda=(-Dcuda=enabled "-Dcudadir=$cuda_root")
-	configure "$1" -Dtests=true -Dverbs=enabled -Ddpdk=enabled -Dpmix=enabled "${cuda[@]}" \
-		"${@:2}"
+	configure "$1" -Dtests=true -Dverbs=enabled -Ddpdk=enabled -Dpmix=enabled -Dtools=enabled \
+		"${cuda[@]}" "${@:2}"
 }
 
 # configure DIRECTORY [OPTION]...

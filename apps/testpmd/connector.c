@@ -41,24 +41,49 @@ static int sweep(struct connector *connector, const struct options *options)
 	}
 }
 
-/* A listener ends when its last peer has left, so an idle connection spans a series of runs. */
-static int run_series(struct connector *connector, const struct options *options)
+/* Returns false once it has said why the listener has not answered. */
+static bool agree_on_anchor(struct connector *connector, struct control *control)
 {
 	struct control_message offer =
 		workload_encode(&(struct workload){ .is_anchor = true, .burst = 1 });
+	uint64_t deadline = now_ns() + AGREEMENT_SECONDS * SECOND;
+	struct report *totals = connector->totals;
+	int rc = control_expect(control, connector->anchor, TAG_ANSWER);
+
+	if (rc == 0)
+		rc = control_send(control, connector->anchor, TAG_WORKLOAD, offer.words,
+				  offer.count);
+	while (rc == 0 && !totals->interrupted && now_ns() < deadline) {
+		totals->interrupted =
+			host_wait(&connector->host, -1, now_ns() + MILLISECOND, false);
+		rc = control_poll(control);
+	}
+	if (rc < 0)
+		report_failure(totals, "%s", weft_last_error());
+	else if (totals->interrupted)
+		report_failure(totals, "interrupted while connecting");
+	else if (rc == 0)
+		report_failure(totals, "%s did not answer; is it weft-testpmd?",
+			       connector->address);
+	return !totals->errors;
+}
+
+/* A listener ends when its last peer has left, so an idle connection spans a series of runs. */
+static int run_series(struct connector *connector, const struct options *options)
+{
 	struct control control = { 0 };
-	struct weft_conn *anchor;
-	int status = run_connect(connector, 0, connector->totals, &anchor);
+	int status = run_connect(connector, 0, connector->totals, &connector->anchor);
 
 	if (status != STATUS_OK)
 		return status;
-	if (control_send(&control, anchor, TAG_WORKLOAD, offer.words, offer.count) < 0)
-		report_failure(connector->totals, "%s", weft_last_error());
+	if (!agree_on_anchor(connector, &control))
+		status = STATUS_FAILED;
 	else if (options->has_sweep)
 		status = sweep(connector, options);
 	else
 		status = console_run(connector, &run, options);
-	weft_conn_close(anchor, connector->totals->errors ? WEFT_CLOSE_FORCE : WEFT_CLOSE_GRACEFUL);
+	weft_conn_close(connector->anchor,
+			connector->totals->errors ? WEFT_CLOSE_FORCE : WEFT_CLOSE_GRACEFUL);
 	control_release(&control);
 	return status;
 }

@@ -11,6 +11,8 @@
  *   TAG_END        ---->
  *                  <----   TAG_RESULT
  *   closes
+ *
+ * An anchor (see workload.h) gets as far as the answer.
  */
 #ifndef TESTPMD_CONTROL_H
 #define TESTPMD_CONTROL_H

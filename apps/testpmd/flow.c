@@ -4,10 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-	AGREEMENT_SECONDS = 60
-};
-
 static int rest(struct flow *flow)
 {
 	return 0;

@@ -14,6 +14,10 @@
 
 #include <stdatomic.h>
 
+enum {
+	AGREEMENT_SECONDS = 60
+};
+
 enum flow_state {
 	FLOW_AGREEING,
 	FLOW_RUNNING,

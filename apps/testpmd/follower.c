@@ -78,7 +78,7 @@ static int send_answer(struct flow *flow, enum verdict verdict)
 				     answer.count);
 }
 
-static int await_refusal_sent(struct flow *flow)
+static int await_last_answer_sent(struct flow *flow)
 {
 	return flow_poll_agreement(flow) == 0 ? 0 : flow_finish(flow);
 }
@@ -86,7 +86,7 @@ static int await_refusal_sent(struct flow *flow)
 static int refuse(struct flow *flow, enum verdict verdict)
 {
 	complain("refused the workload of %s: %s", flow->peer.address, verdict_text(verdict));
-	flow->phase = await_refusal_sent;
+	flow->phase = await_last_answer_sent;
 	return send_answer(flow, verdict);
 }
 
@@ -118,8 +118,10 @@ static int await_workload(struct flow *flow)
 	verdict = workload_decode(&flow->control.received, &flow->workload);
 	if (verdict != VERDICT_ACCEPTED)
 		return refuse(flow, verdict);
-	if (flow->workload.is_anchor)
-		return flow_finish(flow);
+	if (flow->workload.is_anchor) {
+		flow->phase = await_last_answer_sent;
+		return send_answer(flow, VERDICT_ACCEPTED);
+	}
 	rc = forward_allocate(flow, side_of(flow));
 	if (rc < 0 && rc != -ENOMEM)
 		complain("%s", weft_last_error());

@@ -88,8 +88,10 @@ static bool is_anchor(struct flow *flow)
 /* An anchor stays until its peer leaves, of which the completion queue tells. */
 static bool is_finished(struct flow *flow)
 {
+	if (flow_state(flow) != FLOW_DONE)
+		return false;
 	if (!is_anchor(flow))
-		return flow_state(flow) == FLOW_DONE;
+		return true;
 	flow_leave_lane(flow);
 	return weft_conn_wait(flow->conn, 0) < 0;
 }

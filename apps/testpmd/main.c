@@ -7,7 +7,9 @@
 #include "render.h"
 #include "settings.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static int run_between_two(const struct options *options, struct weft_config *config)
 {
@@ -54,6 +56,9 @@ int main(int argc, char **argv)
 
 	if (status != STATUS_OK)
 		return status;
+	/* Otherwise a pipe or socket of ours would be read as commands. */
+	if (fcntl(STDIN_FILENO, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+		return usage_error("standard input is closed");
 	if (options.action == ACTION_HELP)
 		options_print_help();
 	else if (options.action == ACTION_HELP_CONFIG)

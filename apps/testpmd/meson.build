@@ -47,7 +47,7 @@ testpmd = executable('weft-testpmd',
   'ticker.c',
   'txonly.c',
   'write.c',
-  dependencies: [weft, tools_common, dependency('libedit')],
+  dependencies: [weft, tools_common, libedit],
   install: true,
   install_rpath: tools_rpath,
 )

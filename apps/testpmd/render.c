@@ -29,8 +29,13 @@ static const char *const bin_columns[] = { "driver",	"mode",	     "txpkts", "bin
 void render_keep_run(struct report *totals, const struct report *run, const struct options *options)
 {
 	report_add_run(totals, run);
-	if (options->format != FORMAT_TEXT)
-		json_array_append_new(totals->runs, render_json(run, options));
+	json_array_append_new(totals->runs, render_json(run, options));
+}
+
+/* A series that failed before its first run has only its totals to show. */
+static bool stands_alone(const struct report *report)
+{
+	return !report->runs || (report->errors && !json_array_size(report->runs));
 }
 
 static void print_csv_of_run(json_t *run, const struct options *options)
@@ -52,7 +57,7 @@ static void print_csv(const struct report *report, const struct options *options
 	size_t i;
 
 	csv_print_header(options->histogram ? bin_columns : run_columns);
-	if (!report->runs)
+	if (stands_alone(report))
 		print_csv_of_run(totals, options);
 	json_array_foreach(report->runs, i, run)
 		print_csv_of_run(run, options);
@@ -65,6 +70,6 @@ void render_report(const struct report *report, const struct options *options)
 		print_json(render_json(report, options));
 	else if (options->format == FORMAT_CSV)
 		print_csv(report, options);
-	else if (!report->runs) /* those of a series were printed as they ended */
+	else if (stands_alone(report)) /* a series's runs were printed as they ended */
 		render_text(report, options);
 }

@@ -134,7 +134,7 @@ int run_start(struct run *run, struct connector *connector, const struct options
 		wait_until(run, NEVER);
 	ticker_start(&run->ticker, options);
 	run->deadline = options->duration ? now_ns() + options->duration : NEVER;
-	return status;
+	return status == STATUS_OK && any_failed(run) ? STATUS_FAILED : status;
 }
 
 bool run_is_over(const struct run *run)

@@ -9,6 +9,7 @@ struct connector {
 	struct host host;
 	const char *address;
 	struct report *totals;
+	struct weft_conn *anchor; /* during a series: idle, so that the listener does not end */
 };
 
 struct run {

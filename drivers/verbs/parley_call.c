@@ -73,7 +73,8 @@ static int explain_no_rail(const struct verbs_parley *parley)
 	if (parley->error)
 		return fail(parley->error, "%s", parley->obstacle);
 	if (!parley->site.ports)
-		return fail(-ENODEV, "the program has named none of its ports");
+		return fail(-ENODEV,
+			    "its ports are stopped, or the program has named none of its ports");
 	first = &parley->fabric->ports[__builtin_ctz(parley->site.ports)];
 	for (unsigned int i = 0; i < PORTS_MAX; i++) {
 		own_is_active |= pairing->own[i].network != NETWORK_NONE;

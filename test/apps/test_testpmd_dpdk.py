@@ -94,6 +94,16 @@ def a_stopped_port_fails_over_to_tcp_and_comes_back():
     assert listener.report()["errors"] == 0
 
 
+@case()
+def the_port_of_the_only_link_is_not_stopped():
+    listener, address = listen(memif_config("server"))
+    prompt = Piped(TESTPMD, *memif_config("client").split(), "--connect", address, "-i")
+    prompt.ask("port stop 0")
+    assert "the only link" in prompt.stderr and " up " in prompt.ask("show port summary 0")
+    prompt.say("quit")
+    listener.finish()
+
+
 def build_network():
     """Two hosts, each on a bridge that is also a router. TCP has a subnet of its own."""
     shell("ip link set lo up; ip link add bridge type bridge")

@@ -5,6 +5,7 @@ import pty
 import re
 import select
 import signal
+import termios
 
 from harness import (
     DRIVERS,
@@ -158,6 +159,21 @@ def a_command_that_fails_ends_the_file():
     assert report["runs"] == [] and "commands:1" in report["error"]
 
 
+@case()
+def a_run_that_fails_ends_the_file_at_its_wait():
+    listener, address = listen()
+    process = with_script("start\nwait\nshow config fwd\n", f"--connect {address} --duration 600")
+    eventually(lambda: "Forwarding started" in process.stdout, "the start")
+    listener.kill()
+    assert "commands:2" in process.finish(1).stderr and "cores=" not in process.stdout
+
+
+@case(["<&-", "2>/dev/full"])
+def odd_descriptors_do_no_harm(redirection):
+    script = f'exec "$0" -i --auto-start --count 4 --json {redirection}'
+    assert Process("sh", "-c", script, TESTPMD).report()["messages"] == 4
+
+
 @case(["", "start\nstop\nsleep 0.2\nstart\nstop\n"])
 def a_listener_stays_between_runs_and_then_ends(script):
     listener, address = listen()
@@ -219,6 +235,23 @@ def a_run_ends_by_itself_while_the_user_types():
     terminal.type("qu")
     terminal.expect("errors +0")
     terminal.type("it\n")
+    terminal.process.finish()
+
+
+@case()
+def the_terminal_is_taken_again_each_time_that_a_shell_has_had_it():
+    terminal = Terminal("-i")
+    cooked = termios.tcgetattr(terminal.fd)
+    cooked[3] |= termios.ICANON
+    for _ in range(2):
+        terminal.expect(PROMPT)
+        termios.tcsetattr(terminal.fd, termios.TCSANOW, cooked)
+        eventually(
+            lambda: os.kill(terminal.process.pid, signal.SIGCONT)
+            or not termios.tcgetattr(terminal.fd)[3] & termios.ICANON,
+            "raw mode",
+        )
+    terminal.type("q\t\n")
     terminal.process.finish()
 
 

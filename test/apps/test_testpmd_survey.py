@@ -68,6 +68,14 @@ def a_sweep_prints_a_table_or_csv():
 
 
 @case()
+def a_sweep_that_cannot_connect_reports_why():
+    _, address = listen(WEFT_ENGINE_DRIVERS="shm")
+    sweep = testpmd(f"--connect {address} --sweep 8-16 --csv", WEFT_ENGINE_DRIVERS="tcp")
+    (row,) = rows_of(sweep, 1)
+    assert row["errors"] == "1" and "driver" in row["error"]
+
+
+@case()
 def an_interrupt_ends_a_sweep():
     process = testpmd("--pair --sweep 8-1M --duration 600 --stats-period 0.05 --json")
     await_traffic(process)

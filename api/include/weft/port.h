@@ -83,7 +83,8 @@ WEFT_API int weft_engine_port_info(struct weft_engine *engine, int port,
 /**
  * Stop using a port, as if its cable had been pulled, or use it again. Neither waits, nor changes
  * the device. Its connections fail over within a sixteenth of `peer_timeout`; one that has no other
- * link fails. Those that are made meanwhile never use the port.
+ * link fails. Those that are made meanwhile never use the port. After a start, links come back
+ * when they are next dialled: after a quarter of the time that they were down, and at most 30 s.
  *
  * @retval -EINVAL There is no such port.
  */

@@ -30,7 +30,7 @@ static bool await_run(struct session *session, const char *value)
 		return false;
 	}
 	session_pass_time(session, NEVER);
-	return true;
+	return !session->run->report.errors;
 }
 
 static bool pause_for(struct session *session, const char *value)

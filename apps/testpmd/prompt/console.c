@@ -70,12 +70,13 @@ int console_run(struct connector *connector, struct run *run, const struct optio
 		}
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	}
-	port_book_open(&session.book, connector->host.engine);
+	port_book_open(&session.book, connector->host.engine, connector->anchor);
 	take_commands(&session);
 	fflush(stdout);
 	if (output >= 0) {
 		dup2(output, STDOUT_FILENO);
 		close(output);
+		clearerr(stdout);
 	}
 	return STATUS_OK;
 }

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <histedit.h>
+#include <signal.h>
 #include <string.h>
 
 enum {
@@ -13,6 +14,12 @@ enum {
 /* libedit's callbacks take no argument of ours, and a process has one terminal. */
 static EditLine *editor;
 static struct session *edited;
+static volatile sig_atomic_t terminal_has_changed;
+
+static void note_change(int number)
+{
+	terminal_has_changed = true;
+}
 
 static char *prompt(EditLine *line)
 {
@@ -23,8 +30,15 @@ static char *prompt(EditLine *line)
 
 static void attend_around_prompt(struct session *session)
 {
-	bool has_news = session_has_news(session);
+	bool has_news = session_has_news(session) || terminal_has_changed;
 
+	/* After Ctrl-Z, the shell has left its own modes. */
+	if (terminal_has_changed) {
+		terminal_has_changed = false;
+		el_set(editor, EL_PREP_TERM, 0);
+		el_set(editor, EL_PREP_TERM, 1);
+		el_resize(editor);
+	}
 	if (has_news)
 		fputs(ERASE_LINE, stdout);
 	session_attend(session);
@@ -104,7 +118,9 @@ static void set_up(History *past)
 	el_set(editor, EL_HIST, history, past);
 	el_set(editor, EL_EDITOR, "emacs");
 	el_set(editor, EL_PROMPT, prompt);
-	el_set(editor, EL_SIGNAL, 1);
+	/* libedit's handlers depend on its own way of reading. */
+	signal(SIGCONT, note_change);
+	signal(SIGWINCH, note_change);
 	el_set(editor, EL_GETCFN, read_character);
 	el_set(editor, EL_ADDFN, "complete", "Complete a word", complete);
 	el_set(editor, EL_ADDFN, "choices", "List what may follow", list_choices);

@@ -20,9 +20,9 @@ static struct weft_port_info describe(const struct port_book *book, size_t port)
 	return (struct weft_port_info){ .name = "software", .driver = "shm, tcp", .active = 1 };
 }
 
-void port_book_open(struct port_book *book, struct weft_engine *engine)
+void port_book_open(struct port_book *book, struct weft_engine *engine, struct weft_conn *anchor)
 {
-	*book = (struct port_book){ .engine = engine };
+	*book = (struct port_book){ .engine = engine, .anchor = anchor };
 	ports_read(&book->counters, engine);
 }
 
@@ -205,6 +205,17 @@ static bool set_stopped(struct port_book *book, size_t port, bool is_stopped)
 
 bool port_stop(struct port_book *book, size_t port)
 {
+	struct weft_peer_info peer = WEFT_PEER_INFO_INIT;
+
+	weft_conn_info(book->anchor, &peer);
+	if (!is_software(book, port) && port_of(book, book->anchor) == port &&
+	    peer.links + peer.standby_links == 1) {
+		complain("port %zu has the only link to the listener, which would end; for a "
+			 "standby, "
+			 "add tcp to engine.drivers on both sides",
+			 port);
+		return false;
+	}
 	return set_stopped(book, port, true);
 }
 

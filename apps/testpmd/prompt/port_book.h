@@ -20,11 +20,12 @@ struct port_page {
 
 struct port_book {
 	struct weft_engine *engine;
+	struct weft_conn *anchor;
 	struct ports counters; /* of the engine's; their count is the last port's number */
 	struct port_page pages[PORTS_MAX + 1];
 };
 
-void port_book_open(struct port_book *book, struct weft_engine *engine);
+void port_book_open(struct port_book *book, struct weft_engine *engine, struct weft_conn *anchor);
 void port_book_enter(struct port_book *book, struct flow *flows);
 
 static inline size_t port_book_count(const struct port_book *book)
