@@ -155,11 +155,14 @@ CASE(allocations_come_and_go_without_leaks_or_old_contents, .ranks = 2, .driver 
 
 CASE(a_reader_out_of_descriptors_still_gets_the_data, .ranks = 2, .driver = "shm")
 {
-	rlim_t limit = 0;
+	struct weft_engine *engine = open_engine(NULL);
+	/* Set-up may still be closing descriptors when it reports the connection. They lie above.
+	 */
+	rlim_t limit = exhaust_descriptors(), engines_own = set_limit(RLIMIT_NOFILE, limit);
 
-	route = open_raw_route(NULL);
+	route = connect_route(engine);
 	if (my_rank == READER)
-		limit = exhaust_descriptors();
+		set_limit(RLIMIT_NOFILE, engines_own);
 	/* A new allocation each time, so that every way is the one to find out. */
 	for (int way = 0; way < WAYS; way++) {
 		new_pool(ALLOCATED);
