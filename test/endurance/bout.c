@@ -100,6 +100,7 @@ static bool tells_of_an_end(const struct bout *bout, int error)
 {
 	return error == bout->error || error == -ECONNRESET || error == -EHOSTDOWN ||
 	       error == -EPIPE || error == -ECANCELED || error == -ECONNABORTED ||
+	       (error == -ESTALE && bout->may_outlive_key) ||
 	       (error == -EIO && is_testing("verbs")) || complain("a request ended with %d", error);
 }
 

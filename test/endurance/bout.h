@@ -34,6 +34,7 @@ struct bout_request {
 struct bout {
 	struct weft_conn *conn;
 	struct weft_key peer_key;
+	bool may_outlive_key; /* the peer may give up on it, and deregister */
 	struct pool pool;
 	uint64_t random;
 	size_t steps, one_sided_steps, posted, settled;

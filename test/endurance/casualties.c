@@ -236,6 +236,7 @@ static struct bout *play(struct round *round)
 {
 	struct bout *bout = bout_new(engine, next_random(&round->random));
 
+	bout->may_outlive_key = round->is_victim && is_doomed(round);
 	meet(round, bout);
 	if (round->phase != CONNECTING || round->fate == SPARED) {
 		CHECK(bout->conn != NULL);
