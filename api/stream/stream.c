@@ -18,7 +18,7 @@ int stream_new(uint64_t comm, const struct weft_stream_options *options, struct 
 	struct membership member;
 	int rc = query_membership(comm, &member);
 
-	if (rc == 0)
+	if (rc >= 0)
 		rc = options_read(&ours, sizeof(ours), options);
 	if (rc < 0)
 		return rc;

@@ -111,9 +111,9 @@ static int find_channel(const struct block *block, struct channel **found)
 	struct gpu_stream stream;
 	int rc = gpu_driver.load();
 
-	if (rc == 0)
+	if (rc >= 0)
 		rc = gpu_driver.locate(block->anchor, &allocation);
-	if (rc == 0)
+	if (rc >= 0)
 		rc = gpu_driver.own_stream(allocation.context,
 					   block->is_for_gpu ? GPU_FOR_WRITING : GPU_FOR_READING,
 					   &stream);

@@ -61,20 +61,20 @@ static void send_filling(struct staging *staging)
 }
 
 /* `is_paced` is false for a message that is bounded by its receive and one frame. */
-static bool start_block(const struct request *request, uint64_t expected, bool is_paced)
+static struct block *start_block(const struct request *request, uint64_t expected, bool is_paced)
 {
 	struct conn *conn = staging_conn(request);
 	struct block *block;
 
 	if (is_paced && !staging_has_room(request->staging, conn->staging_backlog))
-		return false;
+		return NULL;
 	block = request->staging->filling = staging_new_block(request, expected);
 	if (!block)
-		return false;
+		return NULL;
 	block->is_for_gpu = true;
 	block->cost = is_paced ? COST_PER_BLOCK + (uint32_t)min_u64(expected, block->capacity) : 0;
 	conn->staging_backlog += block->cost;
-	return true;
+	return block;
 }
 
 static void stage(const struct request *request, struct chunk range, const char *from,
@@ -84,12 +84,12 @@ static void stage(const struct request *request, struct chunk range, const char 
 
 	while (range.length && !staging->error) {
 		uint64_t expected = max_u64(range.length, total - min_u64(total, staging->written));
-		struct block *block;
+		struct block *block = staging->filling ? staging->filling
+						       : start_block(request, expected, is_paced);
 		uint64_t part;
 
-		if (!staging->filling && !start_block(request, expected, is_paced))
+		if (!block)
 			return;
-		block = staging->filling;
 		part = min_u64(range.length, block->capacity - block->length);
 		memcpy(block->bytes + block->length, from, part);
 		if (staging_describe(block, range.offset, part) && block->length == block->capacity)

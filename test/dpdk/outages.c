@@ -22,7 +22,8 @@ static struct route open_with_standby(const char *settings)
 	return route;
 }
 
-CASE(outages_of_a_port_with_a_standby_lose_nothing, .ranks = 2, .threaded = true)
+/* Not `threaded`: ThreadSanitizer's own thread rules out the user namespace. */
+CASE(outages_of_a_port_with_a_standby_lose_nothing, .ranks = 2)
 {
 	weather_outages((struct outages){ .route = open_with_standby(QUICK_FAILOVER),
 					  .seed = 1000,

@@ -156,7 +156,9 @@ bool has_ended(int rank)
 
 void skip_case(const char *reason)
 {
-	snprintf(shared->skip_reason, sizeof(shared->skip_reason), "%s", reason);
+	struct rank_state *state = &shared->ranks[my_rank];
+
+	snprintf(state->skip_reason, sizeof(state->skip_reason), "%s", reason);
 	_exit(EXIT_SKIPPED);
 }
 

@@ -21,6 +21,7 @@ struct rank_state {
 	atomic_bool ended;
 	const char *_Atomic file; /* its latest check outside the harness */
 	atomic_int line;
+	char skip_reason[256];
 };
 
 struct notice {
@@ -33,7 +34,6 @@ struct shared_state {
 	struct rank_state ranks[RANKS_MAX];
 	int first_port;
 	_Atomic int64_t progress_ms;
-	char skip_reason[256];
 	atomic_int notice_count;
 	struct notice notices[NOTICES_MAX];
 };

@@ -168,7 +168,7 @@ static struct verdict observe(int rank)
 			return failure("rank %d: %s", rank, strsignal(end.si_status));
 	} else if (end.si_status == EXIT_SKIPPED) {
 		verdict.result = SKIPPED;
-		memcpy(verdict.reason, shared->skip_reason, sizeof(verdict.reason));
+		memcpy(verdict.reason, state->skip_reason, sizeof(verdict.reason));
 	} else if (end.si_status != EXIT_SUCCESS) {
 		return failure("rank %d exited with status %d", rank, end.si_status);
 	}

@@ -178,8 +178,8 @@ WEFT_API int weft_stream_recv(struct weft_stream *stream, void *buffer, size_t c
 
 /**
  * Post a prepared transfer now, behind no stream. A send that is copied starts once that copy has
- * run, so later ones may overtake it. Wait for it before closing or exiting, which cancel a transfer
- * that has yet to start. Returns as weft_stream_post() does.
+ * run, so later ones may overtake it. Wait for it before closing or exiting, which cancel a
+ * transfer that has yet to start. Returns as weft_stream_post() does.
  */
 WEFT_API int weft_transfer_start(struct weft_transfer *transfer);
 

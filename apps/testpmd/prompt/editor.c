@@ -122,8 +122,9 @@ static void set_up(History *past)
 	signal(SIGCONT, note_change);
 	signal(SIGWINCH, note_change);
 	el_set(editor, EL_GETCFN, read_character);
-	el_set(editor, EL_ADDFN, "complete", "Complete a word", complete);
-	el_set(editor, EL_ADDFN, "choices", "List what may follow", list_choices);
+	/* The narrow call leaks its copies of the names. */
+	el_wset(editor, EL_ADDFN, L"complete", L"Complete a word", complete);
+	el_wset(editor, EL_ADDFN, L"choices", L"List what may follow", list_choices);
 	el_set(editor, EL_BIND, "^I", "complete", NULL);
 	el_set(editor, EL_BIND, "?", "choices", NULL);
 	el_source(editor, NULL);

@@ -232,6 +232,8 @@ CASE(the_group_callback_is_asked_again_after_a_start_that_failed, .ranks = 1)
 	CHECK_EQ(HcclIsend(NULL, 0, INT8, 0, TAG, comm, &request), HCCL_E_UNAVAIL);
 	close(blocker);
 	post_number(comm, 0, TAG, &number);
-	CHECK(uses_of(1) > 0 && uses_of(0) == 0);
+	/* An item of the inbox counts once the lane has taken it. */
+	AWAIT(uses_of(1) > 0);
+	CHECK_EQ(uses_of(0), 0);
 	CHECK_OK(HcclFinalizeComm(comm));
 }
