@@ -252,30 +252,6 @@ def the_terminal_is_taken_again_each_time_that_a_shell_has_had_it():
         terminal.expect(PROMPT)
         termios.tcsetattr(terminal.fd, termios.TCSANOW, cooked)
         eventually(is_raw_after_continuing, "raw mode")
-    terminal.type("qu")
-    terminal.expect("errors +0")
-    terminal.type("it\n")
-    terminal.process.finish()
-
-
-@case()
-def the_terminal_is_taken_again_each_time_that_a_shell_has_had_it():
-    terminal = Terminal("-i")
-    cooked = termios.tcgetattr(terminal.fd)
-    cooked[3] |= termios.ICANON
-
-    def is_raw_after_continuing():
-        os.kill(terminal.process.pid, signal.SIGCONT)
-        return not termios.tcgetattr(terminal.fd)[3] & termios.ICANON
-
-    for _ in range(2):
-        terminal.expect(PROMPT)
-        termios.tcsetattr(terminal.fd, termios.TCSANOW, cooked)
-        eventually(
-            lambda: os.kill(terminal.process.pid, signal.SIGCONT)
-            or not termios.tcgetattr(terminal.fd)[3] & termios.ICANON,
-            "raw mode",
-        )
     terminal.type("q\t\n")
     terminal.process.finish()
 
