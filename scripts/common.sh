@@ -72,11 +72,17 @@ install_for_tests() {
 	install_for_build "${test_packages[@]}" "$@" && install_cuda
 }
 
+# Sets the caller's array `cuda` to Meson's options for what install_cuda has found.
+choose_cuda_options() {
+	cuda=(-Dcuda=disabled)
+	[[ -z ${cuda_root:-} ]] || cuda=(-Dcuda=enabled "-Dcudadir=$cuda_root")
+}
+
 # configure_tests DIRECTORY [OPTION]...
 # A driver that was left out would take its tests with it, unnoticed.
 configure_tests() {
-	local cuda=(-Dcuda=disabled)
-	[[ -z ${cuda_root:-} ]] || cuda=(-Dcuda=enabled "-Dcudadir=$cuda_root")
+	local cuda
+	choose_cuda_options
 	configure "$1" -Dtests=true -Dverbs=enabled -Ddpdk=enabled -Dpmix=enabled -Dtools=enabled \
 		"${cuda[@]}" "${@:2}"
 }

@@ -1,14 +1,6 @@
 # shellcheck shell=bash
 # Part of ./run: the Debian package, the NCCL plugin's archive, and the baseline of the ABI.
 
-release_options() {
-	if [[ -n ${cuda_root:-} ]]; then
-		echo "-Dcuda=enabled -Dcudadir=$cuda_root"
-	else
-		echo -Dcuda=disabled
-	fi
-}
-
 write_changelog() {
 	local version
 	version=$(sed -n "s/^  version: '\(.*\)',$/\1/p" meson.build)
@@ -17,7 +9,7 @@ write_changelog() {
 }
 
 run_deb() {
-	local work=${build:?}/deb
+	local work=${build:?}/deb cuda
 	[[ $# -eq 0 ]] || bad_usage "deb takes no arguments"
 	install_for_build debhelper
 	install_cuda
@@ -25,19 +17,20 @@ run_deb() {
 	cp -r api apps config docs drivers engine packaging packaging/debian meson.build \
 		meson_options.txt "$work/weft"
 	write_changelog >"$work/weft/debian/changelog"
+	choose_cuda_options
 	say "building in $work"
-	(cd "$work/weft" && WEFT_MESON_OPTIONS=$(release_options) quietly dpkg-buildpackage -b -us -uc)
+	(cd "$work/weft" && WEFT_MESON_OPTIONS=${cuda[*]} quietly dpkg-buildpackage -b -us -uc)
 	mv "$work"/*.deb "$build" && rm -r "$work"
 	echo "$build"/weft_*.deb
 }
 
 run_nccl_pack() {
-	local options
+	local cuda
 	[[ $# -eq 0 ]] || bad_usage "nccl-pack takes no arguments"
 	install_for_build patchelf
 	install_cuda
-	read -ra options <<<"$(release_options)"
-	configure "$build" -Dverbs=enabled "${options[@]}"
+	choose_cuda_options
+	configure "$build" -Dverbs=enabled "${cuda[@]}"
 	compile "$build" api/nccl/libnccl-net-weft.so apps/info/weft-info apps/testpmd/weft-testpmd
 	python3 scripts/nccl_pack.py "$build" "$build/weft-nccl.tar.gz"
 }

@@ -146,6 +146,7 @@ static int bind_and_listen(int fd, const char *top, struct sockaddr_un *address)
 
 	if (rc < 0)
 		return rc;
+	sweep(top);
 	rc = -EADDRINUSE;
 	for (int instance = 0; rc == -EADDRINUSE && instance < INSTANCES_MAX; instance++)
 		rc = name_socket(address, top, getpid(), instance)
@@ -165,10 +166,8 @@ int telemetry_socket_open(struct sockaddr_un *address)
 
 	snprintf(top, sizeof(top), "%s/dpdk", runtime_folder());
 	/* The process may change its directory before it removes the socket. */
-	rc = *top == '/' ? make_folder(top) : fail(-EINVAL, "%s is not an absolute path", top);
-	if (rc < 0)
-		return rc;
-	sweep(top);
+	if (*top != '/')
+		return fail(-EINVAL, "%s is not an absolute path", top);
 	fd = fd_socket(AF_UNIX, SOCK_SEQPACKET);
 	if (fd < 0)
 		return fail_errno("opening a socket");

@@ -26,13 +26,19 @@ void port_book_open(struct port_book *book, struct weft_engine *engine, struct w
 	ports_read(&book->counters, engine);
 }
 
-static size_t port_of(const struct port_book *book, struct weft_conn *conn)
+static struct weft_peer_info peer_of(struct weft_conn *conn)
 {
 	struct weft_peer_info peer = WEFT_PEER_INFO_INIT;
-	size_t port = 0;
 
 	weft_conn_info(conn, &peer);
-	while (!is_software(book, port) && strcmp(book->counters.ports[port].name, peer.port) != 0)
+	return peer;
+}
+
+static size_t port_named(const struct port_book *book, const char *name)
+{
+	size_t port = 0;
+
+	while (!is_software(book, port) && strcmp(book->counters.ports[port].name, name) != 0)
 		port++;
 	return port;
 }
@@ -46,7 +52,7 @@ static void add(struct tally *tally, struct tally more)
 void port_book_enter(struct port_book *book, struct flow *flows)
 {
 	for (struct flow *flow = flows; flow; flow = flow->next) {
-		struct port_page *page = &book->pages[port_of(book, flow->conn)];
+		struct port_page *page = &book->pages[port_named(book, peer_of(flow->conn).port)];
 		uint64_t bytes = larger(atomic_load(&flow->bytes_shown), flow->bytes_booked);
 		struct tally more = { atomic_load(&flow->messages_shown) - flow->messages_booked,
 				      bytes - flow->bytes_booked };
@@ -205,10 +211,9 @@ static bool set_stopped(struct port_book *book, size_t port, bool is_stopped)
 
 bool port_stop(struct port_book *book, size_t port)
 {
-	struct weft_peer_info peer = WEFT_PEER_INFO_INIT;
+	struct weft_peer_info peer = peer_of(book->anchor);
 
-	weft_conn_info(book->anchor, &peer);
-	if (!is_software(book, port) && port_of(book, book->anchor) == port &&
+	if (!is_software(book, port) && port_named(book, peer.port) == port &&
 	    peer.links + peer.standby_links == 1) {
 		complain("port %zu has the only link to the listener, which would end; for a "
 			 "standby, "
