@@ -10,9 +10,14 @@ nccl_comparison=(
 	"plugin=./peer_nccl" "raw=./peer_raw" "raw-ordered=BENCH_ORDERED=1 ./peer_raw"
 )
 
+# build_program PROGRAM ARGUMENT...
+build_program() {
+	cc -O2 -D_GNU_SOURCE -o "$@"
+}
+
 # build_workload PROGRAM ARGUMENT...
 build_workload() {
-	cc -O2 -flto -o "$1" test/bench/measure.c "${@:2}"
+	build_program "$1" -flto test/bench/measure.c "${@:2}"
 }
 
 # weft is installed first, so that its adapter is built as any outside program would be.
@@ -27,12 +32,12 @@ build_benchmarks() {
 	weft+=("-Wl,-rpath,$out/weft/lib")
 	ucx+=("-Wl,-rpath,${peer_prefix:?}/lib")
 	mpi+=("-Wl,-rpath,$peer_prefix/lib")
-	cc -O2 -o "$out/floor" $sources/floor.c
-	cc -O2 -o "$out/idle" $sources/idle.c "${weft[@]}"
+	build_program "$out/floor" $sources/floor.c
+	build_program "$out/idle" $sources/idle.c "${weft[@]}"
 	weft=("$sources"/{pair,on_weft}.c "${weft[@]}")
-	cc -O2 -o "$out/crowd" $sources/crowd.c "${weft[@]}"
-	cc -O2 -o "$out/kv_transfer" $sources/kv_transfer.c "${weft[@]}" -lhccd
-	cc -O2 -o "$out/stall" $sources/{stall,peer_raw}.c "${weft[@]}" -pthread
+	build_program "$out/crowd" $sources/crowd.c "${weft[@]}"
+	build_program "$out/kv_transfer" $sources/kv_transfer.c "${weft[@]}" -lhccd
+	build_program "$out/stall" $sources/{stall,peer_raw}.c "${weft[@]}" -pthread
 	ucx=("$sources/pair.c" "${ucx[@]}")
 	build_workload "$out/peer_weft" $sources/{workloads,messages,peer_weft}.c "${weft[@]}"
 	build_workload "$out/peer_ucp" $sources/{workloads,messages,peer_ucp}.c "${ucx[@]}"
@@ -255,7 +260,7 @@ compare_dpdk() {
 	local rank role figures dpdk messages="latency_8B rate_8B bandwidth_1MiB"
 	install_missing dpdk-dev
 	read -ra dpdk <<<"$(pkg-config --cflags --libs libdpdk)"
-	cc -O2 -D_GNU_SOURCE -o ethdev_pingpong "$root"/test/bench/{ethdev_pingpong,pair}.c "${dpdk[@]}"
+	build_program ethdev_pingpong "$root"/test/bench/{ethdev_pingpong,pair}.c "${dpdk[@]}"
 	for rank in 0 1; do
 		role=$root/config/dpdk-memif-$([[ $rank == 0 ]] && echo server || echo client).conf
 		local -x "BENCH_CONFIG_$rank=$role" "BENCH_EAL_$rank=$(sed -n 's/^eal = //p' "$role")"

@@ -4,9 +4,6 @@
  * Prints a table of what jobs of those sizes cost on this host. Each runs twice: to start, sum and
  * finish; and to wait for a late rank, then make every connection with an all-to-all.
  */
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
 #include "on_weft.h"
 #include "pair.h"
 

@@ -1,6 +1,5 @@
 /* What this machine allows between two pinned processes, with no library in the way.
  * Prints "name value unit" lines: with --probe only the cache-line latency, with --tcp only TCP. */
-#define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <sched.h>
