@@ -20,6 +20,7 @@ enum {
 	POLL_BUDGET = 256,
 	BUDGET_PER_CHUNK = 32,
 	CHUNK_LENGTH_BYTES = 4,
+	UNIT_FRAME_MAX = SHM_UNIT - SHM_WORD_BYTES,
 };
 
 static ALWAYS_INLINE _Atomic uint32_t *word_at(const char *ring, uint64_t position)
@@ -83,8 +84,9 @@ static bool refresh_limits(struct shm_link *shm)
 	return shm->tx.limit != old_limit || shm->tx.slots_limit != old_slots_limit;
 }
 
-static NOINLINE bool make_room(struct shm_link *shm, size_t size)
+static NOINLINE void *reserve_any(struct shm_link *shm, size_t length)
 {
+	size_t size = shm_record_size(length);
 	size_t to_end = SHM_RING_BYTES - shm->tx.position % SHM_RING_BYTES;
 	size_t skipped = size > to_end ? to_end : 0;
 
@@ -92,36 +94,66 @@ static NOINLINE bool make_room(struct shm_link *shm, size_t size)
 		refresh_limits(shm);
 	if (shm->tx.position + skipped + size > shm->tx.limit) {
 		shm->tx.refused = true;
-		return false;
+		return NULL;
 	}
 	if (skipped)
 		publish(shm, SHM_SKIP, skipped);
-	return true;
+	return shm->tx.ring + shm_record_body(shm->tx.position % SHM_RING_BYTES, length);
 }
 
 static void *shm_reserve(struct link *link, size_t length)
 {
 	struct shm_link *shm = shm_link(link);
-	size_t size = shm_record_size(length);
 
-	if (unlikely(shm->tx.position + size > shm->tx.limit ||
-		     shm->tx.position % SHM_RING_BYTES + size > SHM_RING_BYTES) &&
-	    !make_room(shm, size))
-		return NULL;
+	/* One unit never straddles the ring's end. */
+	if (unlikely(length > UNIT_FRAME_MAX || shm->tx.position + SHM_UNIT > shm->tx.limit))
+		return reserve_any(shm, length);
 	return shm->tx.ring + shm->tx.position % SHM_RING_BYTES + SHM_WORD_BYTES;
 }
 
 /* Without a fence this can miss a reader that is just falling asleep; shm_flush() cannot. */
-static void shm_commit(struct link *link, size_t length)
+static ALWAYS_INLINE void commit(struct shm_link *shm, size_t length, size_t size)
 {
-	struct shm_link *shm = shm_link(link);
-
-	publish(shm, SHM_FRAME | (uint32_t)length, shm_record_size(length));
+	publish(shm, SHM_FRAME | (uint32_t)length, size);
 	/* Stores leave in order, so a burst would wait for each line in turn. A lone frame is
 	 * spared. */
 	if (++shm->tx.burst > 1)
 		fetch_ahead(shm->tx.ring, shm->tx.position, WRITE_AHEAD, shm->tx.burst == 2, true);
 	wake_if(shm, &shm->tx.shared->reader_asleep);
+}
+
+static NOINLINE void commit_any(struct shm_link *shm, size_t length)
+{
+	if (length >= SHM_LONG_BYTES)
+		shm->tx.long_size = (unsigned int)shm_record_size(length);
+	commit(shm, length, shm_record_size(length));
+}
+
+static void shm_commit(struct link *link, size_t length)
+{
+	if (likely(length <= UNIT_FRAME_MAX))
+		commit(shm_link(link), length, SHM_UNIT);
+	else
+		commit_any(shm_link(link), length);
+}
+
+/*
+ * The reader still has the ring's lines from the last lap. A long frame is likely to be followed by
+ * its like, so the lines for that are taken back now, while nobody waits for them.
+ */
+static NOINLINE void claim_next_lines(struct shm_link *shm)
+{
+	size_t size = shm->tx.long_size,
+	       to_end = SHM_RING_BYTES - shm->tx.position % SHM_RING_BYTES;
+	uint64_t start = shm->tx.position + (size > to_end ? to_end : CACHE_LINE);
+
+	shm->tx.long_size = 0;
+	if (start + size > shm->tx.limit)
+		refresh_limits(shm);
+	if (start + size > shm->tx.limit)
+		return;
+	for (size_t at = 0; at + CACHE_LINE < size; at += CACHE_LINE)
+		prefetch_for_write(word_at(shm->tx.ring, start + at));
 }
 
 static bool shm_flush(struct link *link)
@@ -131,6 +163,8 @@ static bool shm_flush(struct link *link)
 	shm->tx.burst = 0;
 	fence_full(); /* pairs with the one in shm_arm() */
 	wake_if(shm, &shm->tx.shared->reader_asleep);
+	if (shm->tx.long_size)
+		claim_next_lines(shm);
 	return true;
 }
 
@@ -218,7 +252,7 @@ static NOINLINE int read_records(struct shm_link *shm, uint32_t word)
 
 	do {
 		size_t offset = shm->rx.position % SHM_RING_BYTES, length = word & SHM_LENGTH_MASK;
-		const char *record = shm->rx.ring + offset + SHM_WORD_BYTES;
+		const char *record = shm->rx.ring + shm_record_body(offset, length);
 		size_t size = shm_record_size(length);
 		uint32_t kind = word & SHM_KIND_MASK;
 		int rc = 0;

@@ -22,6 +22,7 @@ enum {
 	SHM_RING_BYTES = 64 << 10,
 	SHM_UNIT = 32, /* records start at multiples of this, so that short ones straddle no line */
 	SHM_WORD_BYTES = 4,
+	SHM_LONG_BYTES = 512,
 	SHM_FRAME_MAX = (8 << 10) + 28,
 	SHM_SLOT_BYTES = 32 << 10,
 	SHM_SLOTS = 16,
@@ -67,7 +68,20 @@ static inline uint32_t shm_stamp(uint64_t position)
 
 static inline size_t shm_record_size(size_t length)
 {
-	return round_up(SHM_WORD_BYTES + length, SHM_UNIT);
+	size_t size = round_up(SHM_WORD_BYTES + length, SHM_UNIT);
+
+	return likely(length < SHM_LONG_BYTES) ? size : size + SHM_UNIT;
+}
+
+/*
+ * Where the bytes of the record at `offset` start. A long one's end with a cache line. So a payload
+ * of whole lines is aligned, and stays off the line that the reader is polling.
+ */
+static inline size_t shm_record_body(size_t offset, size_t length)
+{
+	if (likely(length < SHM_LONG_BYTES))
+		return offset + SHM_WORD_BYTES;
+	return (offset + shm_record_size(length)) / CACHE_LINE * CACHE_LINE - length;
 }
 
 /* Returns a sealed descriptor, or a negative errno. */

@@ -30,14 +30,16 @@ static ALWAYS_INLINE bool send_at_once(struct conn *conn, uint32_t context, uint
 	size_t size = frame_header_size(FRAME_EAGER) + length;
 	struct frame frame = { FRAME_EAGER, context, { tag } };
 	struct path *path = conn->direct;
-	void *room;
+	char *room;
 
 	if (unlikely(!path || !list_is_empty(&conn->queue) || !send_fits_eager(conn, length)))
 		return false;
 	room = path->source.link->driver->reserve(path->source.link, size);
 	if (unlikely(!room))
 		return false;
-	copy_bytes(frame_encode(room, &frame), payload, length);
+	/* The header last: the peer may be polling its line, and would take that back meanwhile. */
+	copy_bytes(room + frame_header_size(FRAME_EAGER), payload, length);
+	frame_encode(room, &frame);
 	if (unlikely(conn->replays)) {
 		/* Encoded again: one wide load of the narrow stores above would stall. */
 		room = transmit_window_is_full(conn) ? NULL : transmit_keep(conn, size);
