@@ -48,6 +48,7 @@ engine_sources = files(
   'protocol/paths.c',
   'protocol/payload.c',
   'protocol/peers.c',
+  'protocol/plain.c',
   'protocol/plan.c',
   'protocol/post.c',
   'protocol/probe.c',

@@ -149,6 +149,26 @@ NOINLINE int transfer_post_any(const struct transfer_call *call,
 	return transfer_submit(call, request, rc, opaque);
 }
 
+NOINLINE int transfer_post_afresh(const void *target, const void *base, size_t length,
+				  struct transfer_route route, uint64_t tag,
+				  const struct weft_op_options *options,
+				  struct weft_request **opaque)
+{
+	struct transfer_call call = { target, route.kind, route.operation, route.peer,
+				      tag,    base,	  length,	   false };
+
+	if (transfer_is_plain(call, options, opaque)) {
+		struct caller *self = this_caller;
+		struct destination *last = plain_destination(self, call.operation);
+		struct lane *inside = caller_lane(self);
+
+		if (plain_aim(self, to_handle(target), call.kind, call.peer, last) &&
+		    plain_enter(self, inside, last, call.operation))
+			return transfer_post_plain(self, inside, last->conn, call, opaque);
+	}
+	return transfer_post_any(&call, options, opaque);
+}
+
 int transfer_wait_or_cancel(struct weft_request *request, int timeout_ms)
 {
 	int rc = weft_wait(&request, timeout_ms, NULL);

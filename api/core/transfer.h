@@ -5,7 +5,7 @@
 
 #include "api/core/arguments.h"
 #include "engine/progress/wait.h"
-#include "engine/protocol/post.h"
+#include "engine/protocol/plain.h"
 
 struct transfer_call {
 	const void *target; /* a connection, communicator or claimed message */
@@ -30,27 +30,53 @@ int transfer_prepare(const struct transfer_call *call, const struct weft_op_opti
 int transfer_submit(const struct transfer_call *call, struct request *request, int rc,
 		    struct weft_request **opaque);
 
+/* What else a call has, in one register: transfer_post_afresh() is then a jump away. */
+struct transfer_route {
+	int peer;
+	uint8_t kind, operation;
+};
+
+int transfer_post_afresh(const void *target, const void *base, size_t length,
+			 struct transfer_route route, uint64_t tag,
+			 const struct weft_op_options *options, struct weft_request **opaque);
+
+static ALWAYS_INLINE bool transfer_is_plain(struct transfer_call call,
+					    const struct weft_op_options *options,
+					    struct weft_request **opaque)
+{
+	return !options && opaque && this_caller && span_is_valid(call.base, call.length) &&
+	       (call.operation == OP_RECEIVE || call.tag != ANY_TAG);
+}
+
+/* After plain_enter(). */
+static ALWAYS_INLINE int transfer_post_plain(struct caller *self, struct lane *inside,
+					     struct conn *conn, struct transfer_call call,
+					     struct weft_request **opaque)
+{
+	if (call.operation == OP_RECEIVE)
+		return plain_receive(self, inside, conn, call.tag, call.base, call.length, opaque);
+	return plain_send(self, inside, conn, call.operation, call.tag, call.base, call.length,
+			  opaque);
+}
+
 /* For OP_SEND, OP_SEND_SYNC and OP_RECEIVE. */
 static ALWAYS_INLINE int transfer_post(struct transfer_call call,
 				       const struct weft_op_options *options,
 				       struct weft_request **opaque)
 {
-	struct caller *self = this_caller;
-	struct transfer_call copy;
+	struct transfer_route route = { call.peer, (uint8_t)call.kind, (uint8_t)call.operation };
 
-	if (likely(!options && opaque && self && self->free_requests &&
-		   span_is_valid(call.base, call.length) &&
-		   (call.operation == OP_RECEIVE || call.tag != ANY_TAG))) {
-		uint64_t handle =
-			post_plain(self, to_handle(call.target), call.kind, call.operation,
-				   call.peer, call.tag, call.base, call.length);
+	if (likely(transfer_is_plain(call, options, opaque))) {
+		struct caller *self = this_caller;
+		struct destination *last = plain_destination(self, call.operation);
+		struct lane *inside = caller_lane(self);
 
-		*opaque = to_opaque(handle);
-		if (likely(handle))
-			return 0;
+		if (likely(plain_is_aimed(last, to_handle(call.target), call.kind, call.peer) &&
+			   plain_enter(self, inside, last, call.operation)))
+			return transfer_post_plain(self, inside, last->conn, call, opaque);
 	}
-	copy = call; /* keeps the original in registers */
-	return transfer_post_any(&copy, options, opaque);
+	return transfer_post_afresh(call.target, call.base, call.length, route, call.tag, options,
+				    opaque);
 }
 
 static inline int transfer_post_list(struct transfer_call call,

@@ -9,10 +9,15 @@
 
 void copy_long(void *to, const void *from, size_t length);
 
-/* memcpy() that makes no call for a word or two, and accepts NULL for no bytes. */
+static ALWAYS_INLINE bool copy_is_short(size_t length)
+{
+	return length - 8 <= 8;
+}
+
+/* memcpy() that makes no call if it is short, and accepts NULL for no bytes. */
 static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t length)
 {
-	if (length - 8 <= 8) {
+	if (copy_is_short(length)) {
 		memcpy(to, from, 8);
 		memcpy((char *)to + length - 8, (const char *)from + length - 8, 8);
 	} else if (length) {

@@ -20,7 +20,7 @@ void keyed_queue_destroy(struct keyed_queue *queue)
 		free(queue->buckets);
 }
 
-NOINLINE void keyed_queue_grow(struct keyed_queue *queue)
+static NOINLINE void grow(struct keyed_queue *queue)
 {
 	struct keyed_node **old = queue->buckets;
 	size_t old_count = bucket_count(queue);
@@ -46,6 +46,28 @@ NOINLINE void keyed_queue_grow(struct keyed_queue *queue)
 		free(old);
 }
 
+NOINLINE void keyed_queue_change_key(struct keyed_queue *queue, struct keyed_node *node)
+{
+	struct keyed_node *oldest = keyed_queue_oldest(queue, node->key[0], node->key[1]);
+	struct keyed_node *former = queue->recent;
+
+	if (oldest) {
+		keyed_unchain(queue, oldest);
+		oldest->anchor = NULL;
+		list_append(&oldest->peers, &node->peers);
+	} else {
+		list_init(&node->peers);
+	}
+	queue->recent = oldest ? oldest : node;
+	if (former) {
+		struct keyed_node **bucket = keyed_bucket(queue, former->key[0], former->key[1]);
+
+		keyed_chain(bucket, former, *bucket);
+		if (unlikely(++queue->keys > queue->key_limit))
+			grow(queue);
+	}
+}
+
 static void visit_key(struct keyed_node *node, void (*visit)(struct keyed_node *node, void *arg),
 		      void *arg)
 {
@@ -63,6 +85,8 @@ static void visit_key(struct keyed_node *node, void (*visit)(struct keyed_node *
 void keyed_queue_visit(struct keyed_queue *queue, void (*visit)(struct keyed_node *node, void *arg),
 		       void *arg)
 {
+	if (queue->recent)
+		visit_key(queue->recent, visit, arg);
 	for (size_t i = 0; queue->keys && i < bucket_count(queue); i++) {
 		for (struct keyed_node *node = queue->buckets[i], *next; node; node = next) {
 			next = node->chain;

@@ -30,6 +30,7 @@ struct caller {
 	 */
 	struct destination {
 		uint64_t handle;
+		unsigned int kind; /* enum handle_kind; 0 before the first */
 		int peer;
 		struct handle_slot *slot;
 		struct lane *lane;

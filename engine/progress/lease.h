@@ -29,12 +29,18 @@ static ALWAYS_INLINE void lease_step_out(struct caller *self, struct lane *lane)
 		lane_summon(lane);
 }
 
-/* Enters a lane that this thread owns already. The thread is in no lane. */
-static ALWAYS_INLINE bool lease_enter(struct caller *self, struct lane *lane)
+/* Steps in, and returns whether this thread is the owner. If not, it has to step out again. */
+static ALWAYS_INLINE bool lease_try(struct caller *self, struct lane *lane)
 {
 	atomic_store_explicit(&self->inside, lane, memory_order_release);
 	fence_light(); /* pairs with fence_heavy() in lease_take() */
-	if (likely(atomic_load_explicit(&lane->owner, memory_order_relaxed) == self))
+	return atomic_load_explicit(&lane->owner, memory_order_relaxed) == self;
+}
+
+/* Enters a lane that this thread owns already. The thread is in no lane. */
+static ALWAYS_INLINE bool lease_enter(struct caller *self, struct lane *lane)
+{
+	if (likely(lease_try(self, lane)))
 		return true;
 	lease_leave(self);
 	return false;

@@ -302,21 +302,33 @@ static ALWAYS_INLINE uint64_t request_progress(struct request *request, uint64_t
 
 void request_wake_sleeper(struct request *request);
 
-/* The lane's last touch, apart from running a continuation. Set the lengths first. */
-static ALWAYS_INLINE void request_complete(struct lane *lane, struct request *request, int error)
+static ALWAYS_INLINE void request_mark_done(struct request *request, int error)
 {
 	uint64_t state = atomic_load_explicit(&request->state, memory_order_relaxed);
 
+	request->error = error;
+	atomic_store_explicit(&request->state, state + REQUEST_DONE, memory_order_release);
+	fence_light(); /* pairs with fence_heavy() in a waiter that is going to sleep */
+}
+
+/* After request_mark_done(), which is all that a request without extras needs besides. */
+static ALWAYS_INLINE bool request_has_sleeper(struct request *request)
+{
+	return unlikely(atomic_load_explicit(&request->sleeper, memory_order_relaxed));
+}
+
+/* The lane's last touch, apart from running a continuation. Set the lengths first. */
+static ALWAYS_INLINE void request_complete(struct lane *lane, struct request *request, int error)
+{
 	if (request_is_on_gpu(request)) {
 		staging_complete(request, error);
 		return;
 	}
-	request->error = error;
-	if (unlikely(state & REQUEST_DETACHED))
+	if (unlikely(atomic_load_explicit(&request->state, memory_order_relaxed) &
+		     REQUEST_DETACHED))
 		list_append(&lane->continuations, &request->node);
-	atomic_store_explicit(&request->state, state + REQUEST_DONE, memory_order_release);
-	fence_light(); /* pairs with fence_heavy() in a waiter that is going to sleep */
-	if (unlikely(atomic_load_explicit(&request->sleeper, memory_order_relaxed)))
+	request_mark_done(request, error);
+	if (request_has_sleeper(request))
 		request_wake_sleeper(request);
 }
 

@@ -29,7 +29,7 @@ static int on_message(struct conn *conn, const struct frame *frame, const char *
 		incoming.length = length;
 		incoming.payload = payload;
 	}
-	return receive_on_message(conn, incoming);
+	return receive_on_message(conn, &incoming);
 }
 
 static int on_one_sided(struct conn *conn, const struct frame *frame, const char *payload,
@@ -192,10 +192,6 @@ int link_deliver(struct link *link, const void *frame, size_t length)
 			return deliver_any(link->path, frame, length);
 		take_turn(link->path, length);
 	}
-	return receive_on_message(
-		conn,
-		(struct incoming){ .envelope = { word >> 8, conn->peer,
-						 load64((const char *)frame + frame_size(0)) },
-				   .length = length - header,
-				   .payload = (const char *)frame + header });
+	return receive_on_eager(conn, word >> 8, load64((const char *)frame + frame_size(0)),
+				(const char *)frame + header, length - header);
 }

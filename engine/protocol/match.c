@@ -37,6 +37,19 @@ static struct keyed_node *oldest(struct keyed_queue *queue, struct envelope enve
 				  scope_in_shape(envelope, shape));
 }
 
+void matcher_post(struct matcher *matcher, struct ordered_node *receive, struct envelope wanted)
+{
+	unsigned int shape = match_shape(wanted.peer, wanted.tag);
+
+	receive->order = matcher->next_order++;
+	if (shape) {
+		matcher->receives[shape]++;
+		matcher->wild_receives++;
+	}
+	keyed_queue_add(&matcher->posted, &receive->node, wanted.tag,
+			match_scope(wanted.context, wanted.peer));
+}
+
 void matcher_unpost(struct matcher *matcher, struct ordered_node *receive)
 {
 	struct envelope wanted = envelope_of(&receive->node);
@@ -49,7 +62,7 @@ void matcher_unpost(struct matcher *matcher, struct ordered_node *receive)
 	keyed_queue_remove(&matcher->posted, &receive->node);
 }
 
-NOINLINE struct ordered_node *matcher_take_wild(struct matcher *matcher, struct envelope sent)
+struct ordered_node *matcher_take_receive(struct matcher *matcher, struct envelope sent)
 {
 	struct ordered_node *best = NULL;
 

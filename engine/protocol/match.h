@@ -55,36 +55,36 @@ static ALWAYS_INLINE unsigned int match_shape(int32_t peer, uint64_t tag)
 	return (peer == ANY_PEER ? SHAPE_ANY_PEER : 0) | (tag == ANY_TAG ? SHAPE_ANY_TAG : 0);
 }
 
-static ALWAYS_INLINE void matcher_post(struct matcher *matcher, struct ordered_node *receive,
-				       struct envelope wanted)
-{
-	unsigned int shape = match_shape(wanted.peer, wanted.tag);
+void matcher_post(struct matcher *matcher, struct ordered_node *receive, struct envelope wanted);
+void matcher_unpost(struct matcher *matcher, struct ordered_node *receive);
+/* Removes and returns the oldest receive that fits a message, or NULL. `sent` has no wildcard. */
+struct ordered_node *matcher_take_receive(struct matcher *matcher, struct envelope sent);
 
+/* Posts a receive that has no wildcard, if that makes no call. Returns whether it did. */
+static ALWAYS_INLINE bool matcher_post_exact(struct matcher *matcher, struct ordered_node *receive,
+					     struct envelope wanted)
+{
 	receive->order = matcher->next_order++;
-	if (unlikely(shape)) {
-		matcher->receives[shape]++;
-		matcher->wild_receives++;
-	}
-	keyed_queue_add(&matcher->posted, &receive->node, wanted.tag,
-			match_scope(wanted.context, wanted.peer));
+	return keyed_queue_extend(&matcher->posted, &receive->node, wanted.tag,
+				  match_scope(wanted.context, wanted.peer));
 }
 
-void matcher_unpost(struct matcher *matcher, struct ordered_node *receive);
-struct ordered_node *matcher_take_wild(struct matcher *matcher, struct envelope sent);
-
-/* Removes and returns the oldest receive that fits a message, or NULL. `sent` has no wildcard. */
-static ALWAYS_INLINE struct ordered_node *matcher_take_receive(struct matcher *matcher,
-							       struct envelope sent)
+/* The oldest receive that fits a message. NULL if there is none, or while any has a wildcard. */
+static ALWAYS_INLINE struct ordered_node *matcher_find_exact(struct matcher *matcher,
+							     struct envelope sent)
 {
 	struct keyed_node *node;
 
 	if (unlikely(matcher->wild_receives))
-		return matcher_take_wild(matcher, sent);
-	node = keyed_queue_oldest(&matcher->posted, sent.tag, match_scope(sent.context, sent.peer));
-	if (unlikely(!node))
 		return NULL;
-	keyed_queue_remove(&matcher->posted, node);
-	return container_of(node, struct ordered_node, node);
+	node = keyed_queue_oldest(&matcher->posted, sent.tag, match_scope(sent.context, sent.peer));
+	return node ? container_of(node, struct ordered_node, node) : NULL;
+}
+
+static ALWAYS_INLINE void matcher_unpost_exact(struct matcher *matcher,
+					       struct ordered_node *receive)
+{
+	keyed_queue_remove(&matcher->posted, &receive->node);
 }
 
 void matcher_add_arrival(struct matcher *matcher, struct arrival *arrival, struct envelope sent);

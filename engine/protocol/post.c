@@ -183,27 +183,6 @@ static int post_to_inbox(uint64_t handle, enum handle_kind kind, struct lane *la
 	return rc;
 }
 
-NOINLINE bool post_find_destination(struct caller *self, uint64_t handle, int peer,
-				    struct destination *found)
-{
-	struct handle_slot *slot = handle_find(handle, handle_kind(handle));
-	struct lane *lane = slot ? atomic_load_explicit(&slot->lane, memory_order_acquire) : NULL;
-	struct lane *inside = caller_lane(self);
-	struct endpoint *endpoint;
-	struct conn *conn = NULL;
-
-	if (!lane || (inside ? inside != lane : !lease_enter(self, lane)))
-		return false;
-	endpoint = handle_peek(slot, handle);
-	if (endpoint && (uint32_t)peer < (uint32_t)endpoint->size)
-		conn = endpoint->peers[peer].conn;
-	if (!inside)
-		lease_leave(self);
-	if (conn)
-		*found = (struct destination){ handle, peer, slot, lane, conn };
-	return conn != NULL;
-}
-
 NOINLINE int post(struct caller *self, uint64_t handle, enum handle_kind kind,
 		  struct request *request, void *handle_out)
 {

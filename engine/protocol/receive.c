@@ -1,5 +1,6 @@
 #include "engine/protocol/receive.h"
 
+#include "engine/base/ordered.h"
 #include "engine/protocol/errands.h"
 #include "engine/protocol/payload.h"
 #include "engine/protocol/serve.h"
@@ -7,6 +8,28 @@
 #include "engine/protocol/transmit.h"
 
 #include <inttypes.h>
+
+static NOINLINE void return_credit(struct conn *conn)
+{
+	transmit_control(conn, &(struct frame){ FRAME_CREDIT, 0, { conn->credit_owed } });
+	conn->peer_credit += conn->credit_owed;
+	conn->credit_owed = 0;
+}
+
+static void free_credit(struct conn *conn, uint64_t length)
+{
+	conn->credit_owed += length + CREDIT_PER_MESSAGE;
+	if (conn->credit_owed >= conn->credit_batch)
+		return_credit(conn);
+}
+
+static int charge(struct conn *conn, uint64_t length)
+{
+	if (length + CREDIT_PER_MESSAGE > conn->peer_credit)
+		return conn_doom_protocol(conn, "it sent more than its credit");
+	conn->peer_credit -= length + CREDIT_PER_MESSAGE;
+	return 0;
+}
 
 static COLD void fail_truncated(struct conn *conn, struct request *request)
 {
@@ -45,7 +68,7 @@ static void receive_copy(struct conn *conn, struct request *request, uint64_t ta
 	else
 		buffer_write(&request->buffer, payload, request->length);
 	receive_complete(conn, request);
-	receive_free_credit(conn, length);
+	free_credit(conn, length);
 }
 
 /* For a matched receive whose payload will not come. */
@@ -60,19 +83,12 @@ static void fail_matched(struct conn *conn, struct request *request, int error)
 			     error == conn->error ? conn->reason : NULL);
 }
 
-NOINLINE void receive_return_credit(struct conn *conn)
-{
-	transmit_control(conn, &(struct frame){ FRAME_CREDIT, 0, { conn->credit_owed } });
-	conn->peer_credit += conn->credit_owed;
-	conn->credit_owed = 0;
-}
-
 int receive_refund(struct conn *conn, uint64_t length)
 {
-	int rc = receive_charge(conn, length);
+	int rc = charge(conn, length);
 
 	if (rc == 0)
-		receive_free_credit(conn, length);
+		free_credit(conn, length);
 	return rc;
 }
 
@@ -95,7 +111,7 @@ static COLD void take_void(struct conn *conn, struct request *request,
 	if (incoming->id)
 		answer(conn, incoming->id, FINISH_RECEIVED);
 	if (incoming->payload)
-		receive_free_credit(conn, incoming->length);
+		free_credit(conn, incoming->length);
 	receive_describe(request, conn->peer, incoming->envelope.tag, 0);
 	conn_fail_request(
 		conn, request, -ECONNABORTED,
@@ -156,7 +172,7 @@ static void message_drop(struct message *message)
 {
 	message_unlist(message);
 	if (message->has_payload)
-		receive_free_credit(message->conn, message->length);
+		free_credit(message->conn, message->length);
 	message_free(message);
 }
 
@@ -216,10 +232,12 @@ NOINLINE void receive_start(struct request *request)
 	struct arrival *arrival = matcher_find_arrival(&endpoint->matcher, wanted);
 
 	request->started_at = endpoint->lane->clock;
-	if (arrival)
+	if (arrival) {
 		satisfy(request, container_of(arrival, struct message, arrival));
-	else if (endpoint_expect(endpoint, request))
-		receive_post(endpoint, request, wanted);
+	} else if (endpoint_expect(endpoint, request)) {
+		request->stage = STAGE_POSTED;
+		matcher_post(&endpoint->matcher, &request->posted, wanted);
+	}
 }
 
 void receive_start_claimed(struct request *request)
@@ -273,8 +291,8 @@ static int give_up(struct conn *conn, struct request *request, int error)
 	return error;
 }
 
-NOINLINE int receive_slowly(struct conn *conn, const struct incoming *incoming,
-			    struct request *request)
+/* `request` is the receive that it matched, or NULL. */
+static int take_in(struct conn *conn, const struct incoming *incoming, struct request *request)
 {
 	struct message *message;
 
@@ -300,6 +318,51 @@ NOINLINE int receive_slowly(struct conn *conn, const struct incoming *incoming,
 		return give_up(conn, request, conn_doom_memory(conn));
 	if (request)
 		satisfy(request, message);
+	return 0;
+}
+
+int receive_on_message(struct conn *conn, const struct incoming *incoming)
+{
+	struct ordered_node *posted = NULL;
+
+	if (incoming->envelope.tag == ANY_TAG)
+		return conn_doom_protocol(conn, "a message has the wildcard for its tag");
+	if (incoming->payload) {
+		if (charge(conn, incoming->length) != 0)
+			return -EPROTO;
+		conn->counters.bytes_received += incoming->length;
+	}
+	conn->counters.messages_received++;
+	if (!conn->discarding)
+		posted = matcher_take_receive(&conn->endpoint->matcher, incoming->envelope);
+	return take_in(conn, incoming,
+		       posted ? container_of(posted, struct request, posted) : NULL);
+}
+
+NOINLINE int receive_eager_slowly(struct conn *conn, uint32_t context, uint64_t tag,
+				  const void *payload, uint64_t length)
+{
+	return receive_on_message(conn,
+				  &(struct incoming){ .envelope = { context, conn->peer, tag },
+						      .length = length,
+						      .payload = payload });
+}
+
+NOINLINE int receive_fill(struct conn *conn, struct request *request, const void *payload,
+			  uint64_t length)
+{
+	if (conn->is_ordered)
+		copy_in_order(request->buffer.base, payload, length);
+	else
+		copy_bytes(request->buffer.base, payload, length);
+	return receive_end_filled(conn, request);
+}
+
+NOINLINE int receive_follow_up(struct conn *conn, struct request *request)
+{
+	request_wake_sleeper(request);
+	if (conn->credit_owed >= conn->credit_batch)
+		return_credit(conn);
 	return 0;
 }
 

@@ -2,7 +2,6 @@
 #ifndef ENGINE_PROTOCOL_RECEIVE_H
 #define ENGINE_PROTOCOL_RECEIVE_H
 
-#include "engine/base/ordered.h"
 #include "engine/protocol/endpoint.h"
 
 #include <errno.h>
@@ -22,37 +21,7 @@ struct message {
 
 void receive_start(struct request *request);
 
-/* Whether a receive from this peer can go straight into the matcher. */
-static ALWAYS_INLINE bool receive_has_nothing_to_check(const struct conn *conn)
-{
-	return !conn->discarding && list_is_empty(&conn->endpoint->matcher.arrivals);
-}
-
-static ALWAYS_INLINE void receive_post(struct endpoint *endpoint, struct request *request,
-				       struct envelope wanted)
-{
-	request->stage = STAGE_POSTED;
-	matcher_post(&endpoint->matcher, &request->posted, wanted);
-}
-
 void receive_start_claimed(struct request *request);
-
-void receive_return_credit(struct conn *conn);
-
-static ALWAYS_INLINE void receive_free_credit(struct conn *conn, uint64_t length)
-{
-	conn->credit_owed += length + CREDIT_PER_MESSAGE;
-	if (unlikely(conn->credit_owed >= conn->credit_batch))
-		receive_return_credit(conn);
-}
-
-static ALWAYS_INLINE int receive_charge(struct conn *conn, uint64_t length)
-{
-	if (unlikely(length + CREDIT_PER_MESSAGE > conn->peer_credit))
-		return conn_doom_protocol(conn, "it sent more than its credit");
-	conn->peer_credit -= length + CREDIT_PER_MESSAGE;
-	return 0;
-}
 
 /* For a message that the peer has spent credit on, and that is not taken in. */
 int receive_refund(struct conn *conn, uint64_t length);
@@ -70,44 +39,48 @@ struct incoming {
 	bool is_void;
 };
 
-/* `request` is the receive that it matched, or NULL. */
-int receive_slowly(struct conn *conn, const struct incoming *incoming, struct request *request);
+int receive_on_message(struct conn *conn, const struct incoming *incoming);
 
-static ALWAYS_INLINE int receive_on_message(struct conn *conn, struct incoming incoming)
+/* The rest of receive_on_eager(), in parts that it jumps to. */
+int receive_eager_slowly(struct conn *conn, uint32_t context, uint64_t tag, const void *payload,
+			 uint64_t length);
+int receive_fill(struct conn *conn, struct request *request, const void *payload, uint64_t length);
+int receive_follow_up(struct conn *conn, struct request *request);
+
+static ALWAYS_INLINE int receive_end_filled(struct conn *conn, struct request *request)
 {
-	struct ordered_node *posted;
-	struct request *request;
-
-	if (unlikely(incoming.envelope.tag == ANY_TAG))
-		return conn_doom_protocol(conn, "a message has the wildcard for its tag");
-	if (incoming.payload) {
-		if (unlikely(receive_charge(conn, incoming.length) != 0))
-			return -EPROTO;
-		conn->counters.bytes_received += incoming.length;
-	}
-	conn->counters.messages_received++;
-
-	posted = likely(!conn->discarding)
-			 ? matcher_take_receive(&conn->endpoint->matcher, incoming.envelope)
-			 : NULL;
-	request = posted ? container_of(posted, struct request, posted) : NULL;
-	if (unlikely(!request || incoming.id || !incoming.payload || request->has_extras ||
-		     incoming.is_void || incoming.length > request->buffer.length)) {
-		struct incoming copy = incoming; /* keeps the original in registers */
-
-		return receive_slowly(conn, &copy, request);
-	}
-	/* A plain receive with room for all of it. */
-	request->peer = incoming.envelope.peer;
-	request->tag = incoming.envelope.tag;
-	request->length = request->message_length = incoming.length;
-	if (unlikely(conn->is_ordered))
-		copy_in_order(request->buffer.base, incoming.payload, incoming.length);
-	else
-		copy_bytes(request->buffer.base, incoming.payload, incoming.length);
-	request_complete(conn->lane, request, 0);
-	receive_free_credit(conn, incoming.length);
+	request_mark_done(request, 0);
+	if (request_has_sleeper(request) || unlikely(conn->credit_owed >= conn->credit_batch))
+		return receive_follow_up(conn, request);
 	return 0;
+}
+
+/*
+ * receive_on_message() for an eager message without a label. A plain receive that names it exactly,
+ * and has room, is served here. Every call is a tail call, so the common case saves no register.
+ */
+static ALWAYS_INLINE int receive_on_eager(struct conn *conn, uint32_t context, uint64_t tag,
+					  const void *payload, uint64_t length)
+{
+	struct matcher *matcher = &conn->endpoint->matcher;
+	struct ordered_node *posted =
+		matcher_find_exact(matcher, (struct envelope){ context, conn->peer, tag });
+	struct request *request = posted ? container_of(posted, struct request, posted) : NULL;
+	uint64_t cost = length + CREDIT_PER_MESSAGE;
+
+	if (unlikely(!request || request->has_extras || length > request->buffer.length ||
+		     cost > conn->peer_credit || conn->discarding))
+		return receive_eager_slowly(conn, context, tag, payload, length);
+	matcher_unpost_exact(matcher, posted);
+	conn->peer_credit -= cost;
+	conn->credit_owed += cost;
+	conn->counters.messages_received++;
+	conn->counters.bytes_received += length;
+	request->length = request->message_length = length;
+	if (unlikely(!copy_is_short(length) || conn->is_ordered))
+		return receive_fill(conn, request, payload, length);
+	copy_bytes(request->buffer.base, payload, length);
+	return receive_end_filled(conn, request);
 }
 
 void receive_on_cancel(struct conn *conn, uint64_t id);

@@ -339,7 +339,7 @@ static int notify(struct conn *conn, uint64_t tag, bool has_landed)
 	if (!has_landed)
 		return receive_refund(conn, 0);
 	return receive_on_message(
-		conn, (struct incoming){ .envelope = { 0, conn->peer, tag }, .payload = "" });
+		conn, &(struct incoming){ .envelope = { 0, conn->peer, tag }, .payload = "" });
 }
 
 int serve_on_transfer(struct conn *conn, const struct frame *frame, const char *payload,

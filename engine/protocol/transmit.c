@@ -8,7 +8,8 @@ enum {
 	LIKELY_FRAME_BYTES = 64,
 };
 
-void *path_reserve(struct path *path, size_t length)
+/* Returns NULL while the link is full, and sees to it that the lane will learn of room. */
+static void *path_reserve(struct path *path, size_t length)
 {
 	struct link *link = path->source.link;
 	void *room = link->driver->reserve(link, length);

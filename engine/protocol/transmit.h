@@ -34,9 +34,6 @@ static ALWAYS_INLINE void *transmit_keep(struct conn *conn, size_t length)
 	return record + BACKLOG_LENGTH_BYTES;
 }
 
-/* Returns NULL while the link is full, and sees to it that the lane will learn of room. */
-void *path_reserve(struct path *path, size_t length);
-
 static ALWAYS_INLINE void path_commit(struct path *path, size_t length)
 {
 	path->source.link->driver->commit(path->source.link, length);
