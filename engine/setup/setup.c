@@ -41,6 +41,7 @@ void job_start(struct job *job, struct setup *setup, const struct job_ops *ops, 
 	*job = (struct job){
 		.setup = setup, .owner = owner, .fd = -1, .deadline = NEVER, .ops = ops
 	};
+	list_init(&job->due_node);
 	list_append(&setup->jobs, &job->node);
 }
 
@@ -64,6 +65,7 @@ int job_watch(struct job *job, int fd, uint32_t events)
 
 void job_set_deadline(struct job *job, uint64_t deadline)
 {
+	list_remove(&job->due_node);
 	job->deadline = deadline;
 	setup_wake_by(job->setup, deadline);
 }
@@ -71,6 +73,7 @@ void job_set_deadline(struct job *job, uint64_t deadline)
 void job_end(struct job *job)
 {
 	job_unwatch(job);
+	list_remove(&job->due_node);
 	list_remove(&job->node);
 }
 
@@ -98,17 +101,28 @@ static int run_ready_jobs(struct setup *setup)
 	return work;
 }
 
-static struct job *most_urgent_job(struct setup *setup)
+/* Lists them first, since a job may end or put off others. If none ran, `next` is the earliest. */
+static int run_due_jobs(struct setup *setup, uint64_t now, uint64_t *next)
 {
-	struct job *urgent = NULL;
+	struct list due;
+	int work = 0;
 
+	list_init(&due);
+	*next = NEVER;
 	list_for_each(node, &setup->jobs) {
 		struct job *job = container_of(node, struct job, node);
 
-		if (!urgent || job->deadline < urgent->deadline)
-			urgent = job;
+		if (job->deadline <= now)
+			list_append(&due, &job->due_node);
+		*next = min_u64(*next, job->deadline);
 	}
-	return urgent;
+	for (struct list *node; (node = list_pop(&due)); work++) {
+		struct job *job = container_of(node, struct job, due_node);
+
+		job->deadline = NEVER;
+		job->ops->expired(job);
+	}
+	return work;
 }
 
 /* Drops the lock meanwhile: readers and lanes go on, and so may other callers. */
@@ -131,15 +145,12 @@ static int turn(struct setup *setup, uint64_t *next)
 {
 	int work = run_ready_jobs(setup);
 	uint64_t now = clock_now();
-	struct job *job;
 
 	if (setup->reclaim_at <= now)
 		reclaim(setup);
-	for (; (job = most_urgent_job(setup)) && job->deadline <= now; work++) {
-		job->deadline = NEVER;
-		job->ops->expired(job);
-	}
-	*next = min_u64(job ? job->deadline : NEVER, setup->reclaim_at);
+	for (int ran; (ran = run_due_jobs(setup, now, next));)
+		work += ran;
+	*next = min_u64(*next, setup->reclaim_at);
 	return work;
 }
 

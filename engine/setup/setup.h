@@ -21,6 +21,7 @@ enum {
 /* Something that waits for a descriptor, a deadline or both. All three calls hold the lock. */
 struct job {
 	struct list node;
+	struct list due_node; /* while it waits for its `expired` within one turn */
 	struct setup *setup;
 	const void *owner; /* what setup_abort_jobs() finds it by */
 	int fd;		   /* the one that is watched, or -1 */

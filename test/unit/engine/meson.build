@@ -10,6 +10,7 @@ foreach name, suites : {
   'handshakes': [],
   'hostile_initiator': [],
   'hostile_target': [],
+  'jobs': [],
   'keys': [],
   'leases': ['threads'],
   'malformed_frames': [],
