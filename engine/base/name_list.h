@@ -23,6 +23,19 @@ static inline const char *name_list_exclusion(const struct name_list *list, uint
 	return list->names[index][0] == '!' ? &list->names[index][1] : NULL;
 }
 
+/* Whether an exclusion `fits` the thing. */
+static inline bool name_list_excludes(const struct name_list *list, const void *thing,
+				      bool (*fits)(const void *thing, const char *entry))
+{
+	for (uint32_t i = 0; i < list->count; i++) {
+		const char *entry = name_list_exclusion(list, i);
+
+		if (entry && fits(thing, entry))
+			return true;
+	}
+	return false;
+}
+
 /* Whether it asks for nothing by name. It may still leave something out. */
 static inline bool name_list_is_auto(const struct name_list *list)
 {

@@ -1,41 +1,11 @@
 #include "engine/base/net.h"
-#include "engine/base/sysfs.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
-#include <ifaddrs.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-enum preference {
-	PREFER_FIRST,
-	PREFER_LATER,
-	PREFER_LOOPBACK,
-};
-
-/* What one pass over the interfaces looks for: an entry of the filter, or else a preference. */
-struct wanted {
-	const char *entry;
-	enum preference preference;
-};
-
-struct found_list {
-	const struct name_list *filter;
-	struct net_interface *interfaces;
-	int count;
-};
-
-/* Other hosts can rarely reach these, and often have the same addresses on their own. */
-static const char *const virtual_names[] = {
-	"docker*", "br-*",     "podman*", "cni*",	  "flannel*", "cali*",
-	"cilium*", "kube-*",   "veth*",	  "lxcbr*",	  "lxdbr*",   "incusbr*",
-	"virbr*",  "vboxnet*", "vmnet*",  "nodelocaldns",
-};
 
 static bool is_v6(const union net_address *address)
 {
@@ -103,6 +73,20 @@ bool net_in_subnet(const union net_address *address, const union net_address *su
 	return memcmp(a, b, bytes) == 0 && (bits == 0 || (a[bytes] ^ b[bytes]) >> (8 - bits) == 0);
 }
 
+unsigned int net_mask_bits(const union net_address *mask)
+{
+	unsigned int bits = 0;
+
+	for (unsigned int i = 0; i < host_bits(mask) / 8; i++)
+		bits += (unsigned int)__builtin_popcount(host_bytes(mask)[i]);
+	return bits;
+}
+
+bool net_is_ip(const struct sockaddr *address)
+{
+	return address && (address->sa_family == AF_INET || address->sa_family == AF_INET6);
+}
+
 static void unmap_v4(union net_address *address)
 {
 	struct sockaddr_in plain = { .sin_family = AF_INET, .sin_port = address->v6.sin6_port };
@@ -114,7 +98,7 @@ static void unmap_v4(union net_address *address)
 	address->v4 = plain;
 }
 
-static void copy_address(union net_address *address, const void *socket_address, int family)
+void net_copy(union net_address *address, const void *socket_address, int family)
 {
 	memset(address, 0, sizeof(*address));
 	memcpy(address, socket_address,
@@ -124,7 +108,7 @@ static void copy_address(union net_address *address, const void *socket_address,
 
 void net_from_socket(union net_address *address, const struct sockaddr_storage *storage)
 {
-	copy_address(address, storage, storage->ss_family);
+	net_copy(address, storage, storage->ss_family);
 }
 
 const char *net_format_host(const union net_address *address, char text[NET_TEXT_MAX])
@@ -199,11 +183,6 @@ bool net_parse_host(const char *host, union net_address *address)
 	return true;
 }
 
-static bool is_ip(const struct sockaddr *address)
-{
-	return address && (address->sa_family == AF_INET || address->sa_family == AF_INET6);
-}
-
 static bool repeats_earlier(const union net_address *addresses, int index)
 {
 	for (int i = 0; i < index; i++) {
@@ -229,69 +208,13 @@ int net_resolve(const char *host, union net_address addresses[NET_ADDRESSES_MAX]
 		return fail(-ENXIO, "cannot resolve the host name '%.255s': %s", host,
 			    rc == EAI_SYSTEM ? error_name(errno) : gai_strerror(rc));
 	for (struct addrinfo *at = results; at && count < NET_ADDRESSES_MAX; at = at->ai_next) {
-		if (is_ip(at->ai_addr)) {
-			copy_address(&addresses[count], at->ai_addr, at->ai_addr->sa_family);
+		if (net_is_ip(at->ai_addr)) {
+			net_copy(&addresses[count], at->ai_addr, at->ai_addr->sa_family);
 			count += !repeats_earlier(addresses, count);
 		}
 	}
 	freeaddrinfo(results);
 	return count ? count : fail(-ENXIO, "the host name '%.255s' has no IP address", host);
-}
-
-int net_numa_node(const char *name)
-{
-	/* An alias such as eth0:1 belongs to eth0. */
-	int length = (int)strcspn(name, ":");
-	int node = sysfs_read_number("/sys/class/net/%.*s/device/numa_node", length, name);
-
-	/* A virtio NIC sits one level below its PCI device. */
-	return node >= 0
-		       ? node
-		       : sysfs_read_number("/sys/class/net/%.*s/device/../numa_node", length, name);
-}
-
-/* Returns false for an entry that cannot carry our traffic. */
-static bool describe(const struct ifaddrs *entry, struct net_interface *interface)
-{
-	union net_address mask;
-
-	if (!(entry->ifa_flags & IFF_UP) || !is_ip(entry->ifa_addr) || !entry->ifa_netmask)
-		return false;
-	*interface = (struct net_interface){ .numa_node = -1 };
-	snprintf(interface->name, sizeof(interface->name), "%s", entry->ifa_name);
-	copy_address(&interface->address, entry->ifa_addr, entry->ifa_addr->sa_family);
-	copy_address(&mask, entry->ifa_netmask, entry->ifa_addr->sa_family);
-	for (unsigned int i = 0; i < host_bits(&mask) / 8; i++)
-		interface->prefix_bits += (unsigned int)__builtin_popcount(host_bytes(&mask)[i]);
-	return !is_v6(&interface->address) ||
-	       !IN6_IS_ADDR_LINKLOCAL(&interface->address.v6.sin6_addr);
-}
-
-unsigned int net_prefix_bits(const union net_address *address)
-{
-	struct net_interface interface;
-	unsigned int bits = 0;
-	struct ifaddrs *all;
-
-	if (getifaddrs(&all) < 0)
-		return 0;
-	for (const struct ifaddrs *entry = all; entry && !bits; entry = entry->ifa_next) {
-		if (describe(entry, &interface) && net_same_host(&interface.address, address))
-			bits = interface.prefix_bits;
-	}
-	freeifaddrs(all);
-	return bits;
-}
-
-static enum preference preference_of(const struct ifaddrs *entry)
-{
-	if (entry->ifa_flags & IFF_LOOPBACK)
-		return PREFER_LOOPBACK;
-	for (size_t i = 0; i < ARRAY_SIZE(virtual_names); i++) {
-		if (fnmatch(virtual_names[i], entry->ifa_name, 0) == 0)
-			return PREFER_LATER;
-	}
-	return entry->ifa_flags & IFF_RUNNING ? PREFER_FIRST : PREFER_LATER;
 }
 
 bool net_fits_subnet(const union net_address *address, const char *subnet)
@@ -306,104 +229,4 @@ bool net_fits_subnet(const union net_address *address, const char *subnet)
 	if (!*prefix)
 		return net_same_host(address, &base);
 	return parse_decimal(prefix + 1, &bits) && net_in_subnet(address, &base, bits);
-}
-
-static bool fits_entry(const struct net_interface *interface, const char *entry)
-{
-	return net_fits_subnet(&interface->address, entry) ||
-	       fnmatch(entry, interface->name, 0) == 0;
-}
-
-static bool is_excluded(const struct net_interface *interface, const struct name_list *filter)
-{
-	for (uint32_t i = 0; i < filter->count; i++) {
-		const char *entry = name_list_exclusion(filter, i);
-
-		if (entry && fits_entry(interface, entry))
-			return true;
-	}
-	return false;
-}
-
-static void add_once(struct found_list *list, const struct net_interface *labelled)
-{
-	struct net_interface interface = *labelled;
-
-	/* Leaving out eth0 leaves out its alias eth0:1 too. */
-	*strchrnul(interface.name, ':') = '\0';
-	if (is_excluded(labelled, list->filter) || is_excluded(&interface, list->filter))
-		return;
-	for (int i = 0; i < list->count; i++) {
-		if (net_same_host(&list->interfaces[i].address, &interface.address))
-			return;
-	}
-	if (list->count < NET_ADDRESSES_MAX) {
-		interface.numa_node = net_numa_node(interface.name);
-		list->interfaces[list->count++] = interface;
-	}
-}
-
-static void collect(const struct ifaddrs *all, struct wanted wanted, struct found_list *list)
-{
-	static const int families[] = { AF_INET, AF_INET6 };
-	struct net_interface interface;
-
-	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
-		for (const struct ifaddrs *at = all; at; at = at->ifa_next) {
-			if (!describe(at, &interface) ||
-			    interface.address.any.sa_family != families[i])
-				continue;
-			interface.is_last_resort =
-				!wanted.entry && wanted.preference != PREFER_FIRST;
-			if (wanted.entry ? fits_entry(&interface, wanted.entry)
-					 : preference_of(at) == wanted.preference)
-				add_once(list, &interface);
-		}
-	}
-}
-
-static int refuse_filter(const struct ifaddrs *all, const struct name_list *filter)
-{
-	const char *separator = "; this host has ";
-	struct net_interface interface;
-	char host[NET_TEXT_MAX];
-
-	failure_set("no interface that is up fits tcp.interfaces = %s",
-		    filter->count ? filter->names[0] : "auto");
-	for (uint32_t i = 1; i < filter->count; i++)
-		failure_set("%.300s,%s", failure_text(), filter->names[i]);
-	for (const struct ifaddrs *at = all; at; at = at->ifa_next) {
-		if (describe(at, &interface)) {
-			failure_set("%s%s%s (%s/%u)", failure_text(), separator, interface.name,
-				    net_format_host(&interface.address, host),
-				    interface.prefix_bits);
-			separator = ", ";
-		}
-	}
-	if (*separator == ';')
-		failure_set("%s; none is up with an address, not even loopback", failure_text());
-	return -EADDRNOTAVAIL;
-}
-
-int net_interfaces(const struct name_list *filter, struct net_interface found[NET_ADDRESSES_MAX])
-{
-	struct found_list list = { .filter = filter, .interfaces = found };
-	struct ifaddrs *all;
-	int rc;
-
-	if (getifaddrs(&all) < 0)
-		return fail_errno("cannot list the network interfaces");
-	for (uint32_t i = 0; i < filter->count; i++) {
-		if (!name_list_exclusion(filter, i))
-			collect(all, (struct wanted){ .entry = filter->names[i] }, &list);
-	}
-	if (name_list_is_auto(filter)) {
-		collect(all, (struct wanted){ .preference = PREFER_FIRST }, &list);
-		collect(all, (struct wanted){ .preference = PREFER_LATER }, &list);
-		if (list.count == 0)
-			collect(all, (struct wanted){ .preference = PREFER_LOOPBACK }, &list);
-	}
-	rc = list.count ? list.count : refuse_filter(all, filter);
-	freeifaddrs(all);
-	return rc;
 }

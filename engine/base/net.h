@@ -37,10 +37,14 @@ bool net_is_wildcard(const union net_address *address);
 bool net_same_host(const union net_address *a, const union net_address *b);
 bool net_in_subnet(const union net_address *address, const union net_address *subnet,
 		   unsigned int prefix_bits);
+unsigned int net_mask_bits(const union net_address *mask);
 /* `subnet` is as "10.0.0.0/8", or one address. Nothing fits other text. */
 bool net_fits_subnet(const union net_address *address, const char *subnet);
 
-/* Copies what accept() or getsockname() gave, turning an IPv4-mapped address into plain IPv4. */
+/* False for NULL too. */
+bool net_is_ip(const struct sockaddr *address);
+/* Both turn an IPv4-mapped address into plain IPv4. `storage` is from accept() or getsockname(). */
+void net_copy(union net_address *address, const void *socket_address, int family);
 void net_from_socket(union net_address *address, const struct sockaddr_storage *storage);
 
 /* Write "10.0.0.1" or "fd00::1", and "10.0.0.1:80" or "[fd00::1]:80". Both return `text`. */

@@ -6,6 +6,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stddef.h>
 
 struct placement {
@@ -29,7 +30,12 @@ void placement_release(struct placement *placement);
 void placement_bind_memory(const struct placement *placement, void *pages, size_t length);
 
 enum {
-	KERNEL_NODES_MAX = 1024
+	KERNEL_CPUS_MAX = 8192,
+	KERNEL_NODES_MAX = 1024,
+};
+
+struct cpu_mask {
+	cpu_set_t sets[KERNEL_CPUS_MAX / CPU_SETSIZE];
 };
 
 struct memory_policy {
@@ -42,8 +48,7 @@ struct memory_policy {
 void placement_prefer_node(int node, struct memory_policy *saved);
 void placement_restore(const struct memory_policy *saved);
 
-/* Starts a named thread with every signal blocked, pinned unless `placement` is NULL or unpinned.
- */
+/* Starts a named thread with every signal blocked. A NULL `placement` leaves it unpinned. */
 int placement_start_thread(const struct placement *placement, const char *name,
 			   void *(*run)(void *arg), void *arg, pthread_t *thread);
 

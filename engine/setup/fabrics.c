@@ -55,15 +55,9 @@ static int open_driver(struct setup *setup, const char *name, unsigned int index
 	return 0;
 }
 
-static bool is_excluded(const struct name_list *wanted, const char *name)
+static bool is_named(const void *name, const char *entry)
 {
-	for (uint32_t i = 0; i < wanted->count; i++) {
-		const char *excluded = name_list_exclusion(wanted, i);
-
-		if (excluded && strcmp(excluded, name) == 0)
-			return true;
-	}
-	return false;
+	return strcmp(name, entry) == 0;
 }
 
 /* The first reason stands. */
@@ -106,7 +100,8 @@ int fabrics_open(struct setup *setup)
 		bool is_expected;
 		int rc;
 
-		if ((!is_auto && name_list_exclusion(wanted, i)) || is_excluded(wanted, name))
+		if ((!is_auto && name_list_exclusion(wanted, i)) ||
+		    name_list_excludes(wanted, name, is_named))
 			continue;
 		rc = count < DRIVERS_MAX ? open_driver(setup, name, count) : -ENODEV;
 		if (rc == 0) {
