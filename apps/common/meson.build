@@ -1,5 +1,6 @@
 tools_common = declare_dependency(
   link_with: static_library('tools-common',
+    'flags.c',
     'members.c',
     'parse.c',
     'reader.c',

@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -62,32 +61,6 @@ bool parse_seconds(const char *text, uint64_t *nanoseconds)
 		return false;
 	*nanoseconds = (uint64_t)(seconds * (double)SECOND);
 	return true;
-}
-
-const char *parse_flag_value(const char *name, const char *value_name, const char *attached,
-			     char ***words)
-{
-	const char *value = attached;
-
-	if (!value_name) {
-		if (value)
-			complain("%s takes no value", name);
-		return value ? NULL : "";
-	}
-	if (!value && **words && strncmp(**words, "--", 2) != 0)
-		value = *(*words)++;
-	if (value && *value)
-		return value;
-	complain("%s needs a value: %s %s", name, name, value_name);
-	return NULL;
-}
-
-void print_flag_help(const char *name, const char *value_name, const char *help)
-{
-	const int width = 23;
-
-	printf("  %s %-*s %s\n", name, width - 1 - (int)strlen(name), value_name ? value_name : "",
-	       help);
 }
 
 static unsigned int edit_distance(const char *a, const char *b)

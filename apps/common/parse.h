@@ -10,15 +10,6 @@ bool parse_count(const char *text, uint64_t *count);
 bool parse_size(const char *text, uint64_t *bytes);
 bool parse_seconds(const char *text, uint64_t *nanoseconds);
 
-/*
- * Returns a flag's value: the one that was `attached` to it, or else the next of `*words`, which it
- * steps over. That is "" for one without a `value_name`, and NULL once a mistake has been
- * explained.
- */
-const char *parse_flag_value(const char *name, const char *value_name, const char *attached,
-			     char ***words);
-void print_flag_help(const char *name, const char *value_name, const char *help);
-
 /* Set `typed`, offer every candidate, then read `best`. */
 struct nearest {
 	const char *typed;

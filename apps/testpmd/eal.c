@@ -1,10 +1,12 @@
 #include "eal.h"
 
+#include "flags.h"
 #include "tool.h"
 
 #include <stdio.h>
 #include <string.h>
 
+/* The names in engine/base/eal_options.c, which no public call gives. A test compares the two. */
 static const char options[] =
 	" -a -b -d -m -n -r -v --allow --base-virtaddr --block --create-uio-dev --file-prefix"
 	" --force-max-simd-bitwidth --huge-dir --huge-unlink --in-memory --iova-mode --legacy-mem"
@@ -13,24 +15,17 @@ static const char options[] =
 	" --telemetry --vdev --vfio-intr --vfio-vf-token ";
 static const char placing_options[] = " -c -s -S --lcores --main-lcore ";
 
-/* A value may follow a long name after "=", and a short one directly if it starts with a digit. */
 static bool is_listed(const char *list, const char *word)
 {
-	bool has_number = word[0] == '-' && word[1] && strspn(word + 2, "0123456789") > 0;
 	char name[64];
 
-	snprintf(name, sizeof(name), " %.*s ", has_number ? 2 : (int)strcspn(word, "="), word);
+	snprintf(name, sizeof(name), " %.*s ", flags_name_length(word), word);
 	return word[0] == '-' && strstr(list, name);
 }
 
 bool eal_is_option(const char *word)
 {
-	return is_listed(options, word);
-}
-
-bool eal_places_threads(const char *word)
-{
-	return is_listed(placing_options, word);
+	return is_listed(options, word) || is_listed(placing_options, word);
 }
 
 static bool append(char text[EAL_TEXT_MAX], const char *word)
@@ -46,6 +41,11 @@ static bool append(char text[EAL_TEXT_MAX], const char *word)
 
 bool eal_take_option(char text[EAL_TEXT_MAX], char ***words)
 {
+	if (is_listed(placing_options, **words)) {
+		complain("%.*s: name the progress threads' CPUs with -l",
+			 flags_name_length(**words), **words);
+		return false;
+	}
 	if (!append(text, *(*words)++))
 		return false;
 	return !**words || ***words == '-' || append(text, *(*words)++);

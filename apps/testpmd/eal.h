@@ -9,8 +9,6 @@ enum {
 };
 
 bool eal_is_option(const char *word);
-/* One that would do the job of -l. */
-bool eal_places_threads(const char *word);
 
 /* Appends the option at `*words`, and steps over it and its value. Explains a failure. */
 bool eal_take_option(char text[EAL_TEXT_MAX], char ***words);

@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include "flags.h"
 #include "forward.h"
 #include "parse.h"
 #include "tool.h"
@@ -15,16 +16,9 @@
 enum {
 	DEFAULT_MESSAGE_BYTES = 8,
 	ALL_PAIRS_MESSAGE_BYTES = 1 << 20,
-	FLAG_NAME_MAX = 64,
-};
-
-struct flag {
-	const char *name;
-	const char *value_name; /* NULL if it takes no value */
-	int (*apply)(struct options *options, const char *label, const char *value);
-	enum action action; /* what a flag without `apply` selects */
-	bool shapes_workload;
-	const char *help;
+	SIZE_TEXT_MAX = 64,
+	/* The meaning of a flag with `apply`. That of the others is the action that they select. */
+	SHAPES_WORKLOAD = 1,
 };
 
 static int set_cpus(struct options *options, const char *label, const char *value)
@@ -137,7 +131,7 @@ static int set_histogram(struct options *options, const char *label, const char 
 static int set_sweep(struct options *options, const char *label, const char *value)
 {
 	const char *dash = strchr(value, '-');
-	char first[FLAG_NAME_MAX];
+	char first[SIZE_TEXT_MAX];
 
 	snprintf(first, sizeof(first), "%.*s", dash ? (int)(dash - value) : 0, value);
 	options->has_sweep = dash && parse_size(first, &options->workload.size) &&
@@ -172,42 +166,43 @@ static int set_auto_start(struct options *options, const char *label, const char
 static const struct flag flags[] = {
 	{ "-l", "CPUS", set_cpus, .help = "one progress thread on each, as in 2,4-7" },
 	{ "--config", "FILE", set_config, .help = "read settings from this file too" },
-	{ "--pair", .action = ACTION_PAIR,
+	{ "--pair", .meaning = ACTION_PAIR,
 	  .help = "fork a peer on this host; -l is split with it" },
-	{ "--listen", "HOST:PORT", .action = ACTION_LISTEN,
+	{ "--listen", "HOST:PORT", .meaning = ACTION_LISTEN,
 	  .help = "serve peers until the last one has left" },
-	{ "--connect", "HOST:PORT", .action = ACTION_CONNECT,
+	{ "--connect", "HOST:PORT", .meaning = ACTION_CONNECT,
 	  .help = "run a workload against a listener" },
-	{ "--all-pairs", .action = ACTION_ALL_PAIRS,
+	{ "--all-pairs", .meaning = ACTION_ALL_PAIRS,
 	  .help = "under a launcher: measure every pair of ranks" },
-	{ "-i", NULL, set_interactive,
+	{ "-i", NULL, set_interactive, .alias = "--interactive",
 	  .help = "take commands at a prompt; alone, it implies --pair" },
 	{ "--cmdline-file", "FILE", set_script,
 	  .help = "run these commands first; without -i, then quit" },
 	{ "--auto-start", NULL, set_auto_start,
 	  .help = "start forwarding before the first command" },
-	{ "--forward-mode", "MODE", set_mode, .shapes_workload = true,
+	{ "--forward-mode", "MODE", set_mode, .meaning = SHAPES_WORKLOAD,
 	  .help = "pingpong (default), txonly, or one-sided write or read" },
-	{ "--txpkts", "BYTES", set_size, .shapes_workload = true,
+	{ "--txpkts", "BYTES", set_size, .meaning = SHAPES_WORKLOAD,
 	  .help = "message size, such as 8 (default), 64K or 1M" },
 	{ "--sweep", "FIRST-LAST", set_sweep, .help = "a run for each size, doubling, as in 8-1M" },
-	{ "--burst", "N", set_burst, .shapes_workload = true,
+	{ "--burst", "N", set_burst, .meaning = SHAPES_WORKLOAD,
 	  .help = "operations in flight (default 64; fewer above 128K)" },
-	{ "--memory", "KIND", set_memory, .shapes_workload = true,
+	{ "--memory", "KIND", set_memory, .meaning = SHAPES_WORKLOAD,
 	  .help = "heap (default), engine (in write, read) or unregistered" },
-	{ "--count", "N", set_count, .shapes_workload = true,
+	{ "--count", "N", set_count, .meaning = SHAPES_WORKLOAD,
 	  .help = "stop after N messages, round trips, puts or gets" },
-	{ "--duration", "SECONDS", set_duration, .shapes_workload = true,
+	{ "--duration", "SECONDS", set_duration, .meaning = SHAPES_WORKLOAD,
 	  .help = "stop after this long (default 3)" },
-	{ "--verify", NULL, set_verify, .shapes_workload = true,
+	{ "--verify", NULL, set_verify, .meaning = SHAPES_WORKLOAD,
 	  .help = "check every byte that arrives" },
 	{ "--stats-period", "SECONDS", set_stats_period, .help = "print rates this often" },
 	{ "--json", NULL, set_json, .help = "report as one JSON object on standard output" },
 	{ "--csv", NULL, set_csv, .help = "report as comma-separated values" },
 	{ "--histogram", NULL, set_histogram, .help = "show how the latencies are spread" },
-	{ "--help", .action = ACTION_HELP, .help = "print this text" },
-	{ "--help-config", .action = ACTION_HELP_CONFIG, .help = "list the settings" },
-	{ "--version", .action = ACTION_VERSION, .help = "print weft's version" },
+	{ "--help", .alias = "-h", .meaning = ACTION_HELP, .help = "print this text" },
+	{ "--help-config", .meaning = ACTION_HELP_CONFIG, .help = "list the settings" },
+	{ "--version", .meaning = ACTION_VERSION, .help = "print weft's version" },
+	{ 0 },
 };
 
 /* The first of a row goes with none of the others. */
@@ -226,46 +221,10 @@ void options_print_help(void)
 	     "                    --pair | --listen HOST:PORT | --connect HOST:PORT | --all-pairs\n"
 	     "                    [OPTION]...\n"
 	     "Measure and verify weft between processes.\n");
-	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++)
-		print_flag_help(flag->name, flag->value_name, flag->help);
+	flags_print_help(flags);
 	puts("\nEAL options, such as -a, --vdev and --no-huge, replace the setting dpdk.eal.\n"
 	     "The connecting side chooses the workload. Ctrl-C ends a run with its totals.\n"
 	     "Exit status: 0; 1 after a failed run; 2 for bad usage or config.");
-}
-
-/* Returns NULL once it has said why there is no such flag. */
-static const struct flag *find_flag(const char *name)
-{
-	struct nearest nearest = { .typed = name };
-
-	if (strcmp(name, "-h") == 0)
-		name = "--help";
-	if (strcmp(name, "--interactive") == 0)
-		name = "-i";
-	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
-		if (strcmp(name, flag->name) == 0)
-			return flag;
-		nearest_offer(&nearest, flag->name);
-	}
-	nearest_offer(&nearest, "--interactive");
-	if (eal_places_threads(name))
-		complain("%s: name the progress threads' CPUs with -l", name);
-	else
-		complain("unknown option '%s'; did you mean '%s'?", name, nearest.best);
-	return NULL;
-}
-
-/* Splits "--flag=value" or "-l2,3". Returns the value, or NULL if the word holds none. */
-static const char *split_word(const char *word, char name[FLAG_NAME_MAX])
-{
-	size_t length = strncmp(word, "-l", 2) == 0 && strspn(word + 2, "0123456789") > 0
-				? 2
-				: strcspn(word, "=");
-
-	snprintf(name, FLAG_NAME_MAX, "%.*s", (int)length, word);
-	if (!word[length])
-		return NULL;
-	return word + length + (word[length] == '=');
 }
 
 static bool only_prints(enum action action)
@@ -275,36 +234,21 @@ static bool only_prints(enum action action)
 
 static int set_action(struct options *options, const struct flag *flag, const char *value)
 {
-	if (options->action != ACTION_NONE && !only_prints(flag->action))
+	enum action action = (enum action)flag->meaning;
+
+	if (options->action != ACTION_NONE && !only_prints(action))
 		return usage_error(
 			"%s: give only one of --pair, --listen, --connect and --all-pairs",
 			flag->name);
-	options->action = flag->action;
+	options->action = action;
 	options->address = flag->value_name ? value : NULL;
 	return STATUS_OK;
-}
-
-/* Applies the flag at `*words`, and steps over it and its value. Returns NULL after a mistake. */
-static const struct flag *take_flag(struct options *options, char ***words)
-{
-	char name[FLAG_NAME_MAX];
-	const char *value = split_word(*(*words)++, name);
-	const struct flag *flag = find_flag(name);
-
-	if (!flag)
-		return NULL;
-	value = parse_flag_value(name, flag->value_name, value, words);
-	if (!value)
-		return NULL;
-	if (flag->apply)
-		return flag->apply(options, flag->name, value) == STATUS_OK ? flag : NULL;
-	return set_action(options, flag, value) == STATUS_OK ? flag : NULL;
 }
 
 /* `given` has a bit for each entry of `flags`. */
 static bool is_given(uint64_t given, const char *name)
 {
-	return given >> (find_flag(name) - flags) & 1;
+	return given >> (flags_find(flags, name) - flags) & 1;
 }
 
 static int check_conflicts(uint64_t given)
@@ -323,7 +267,7 @@ static int check_conflicts(uint64_t given)
 
 int options_set(struct options *options, const char *flag, const char *label, const char *value)
 {
-	return find_flag(flag)->apply(options, label, value);
+	return flags_find(flags, flag)->apply(options, label, value);
 }
 
 struct workload options_workload(const struct options *options, uint64_t size)
@@ -393,6 +337,7 @@ int options_parse(char **words, struct options *options)
 	*options = (struct options){ .workload.size = DEFAULT_MESSAGE_BYTES };
 	while (*words && !only_prints(options->action)) {
 		const struct flag *flag;
+		const char *value;
 
 		if (strcmp(*words, "--") == 0) {
 			words++;
@@ -403,11 +348,11 @@ int options_parse(char **words, struct options *options)
 				return STATUS_USAGE;
 			continue;
 		}
-		flag = take_flag(options, &words);
-		if (!flag)
+		flag = flags_take(flags, options, &words, &value);
+		if (!flag || (!flag->apply && set_action(options, flag, value) != STATUS_OK))
 			return STATUS_USAGE;
 		given |= UINT64_C(1) << (flag - flags);
-		if (flag->shapes_workload)
+		if (flag->apply && flag->meaning == SHAPES_WORKLOAD)
 			workload_flag = flag->name;
 	}
 	if (only_prints(options->action))

@@ -3,7 +3,7 @@
 import os
 import re
 
-from harness import SCRATCH, TESTPMD, Process, case, main, testpmd
+from harness import SCRATCH, SOURCE_ROOT, TESTPMD, Process, case, main, testpmd
 
 MISTAKES = {
     "": "--pair",
@@ -68,6 +68,17 @@ def config_file(text):
 @case(MISTAKES)
 def mistake_is_named(arguments):
     assert MISTAKES[arguments] in refusal(testpmd(f"--json {arguments}"))
+
+
+@case()
+def eal_options_are_those_of_the_library():
+    def names_in(path):
+        lists = (SOURCE_ROOT / path).read_text().partition("\n{\n")[0]
+        return set(re.findall(r'(?<=[" ])--?[a-zA-Z][-a-z0-9]*(?=[" ])', lists))
+
+    tools = names_in("apps/testpmd/eal.c")
+    assert "--vdev" in tools
+    assert tools | {"-l"} == names_in("engine/base/eal_options.c")
 
 
 @case()
