@@ -7,7 +7,7 @@
 #include <jansson.h>
 
 enum {
-	HOST_BYTES = 72
+	HOST_BYTES = 71
 };
 
 /* One rank's traffic to another. All zeros was not measured. It travels with big-endian numbers. */
@@ -20,6 +20,7 @@ struct cell {
 
 struct row {
 	char host[HOST_BYTES]; /* empty if the rank did not report */
+	uint8_t is_interrupted;
 	struct cell cells[];
 };
 

@@ -31,8 +31,7 @@ static void catch_signals(void)
 	sigaction(SIGTERM, &action, NULL);
 }
 
-/* The circle method, on an odd number of seats. Returns `size` for a rank that sits the round out.
- */
+/* The circle method, on an odd number of seats. Returns `size` for a rank that sits one out. */
 static int opponent(int rank, int round, int size)
 {
 	int seats = size - 1 + size % 2, peer = (round - rank + seats) % seats;
@@ -55,6 +54,7 @@ static void play(struct contestant *self, int size, struct row *row)
 		if (peer < size)
 			bout_run(self, peer, &row->cells[peer]);
 	}
+	row->is_interrupted = self->is_interrupted;
 }
 
 static size_t row_bytes(int size)
@@ -97,6 +97,7 @@ static int gather_and_print(struct contestant *self, struct matrix *matrix,
 {
 	uint64_t errors;
 
+	matrix->interrupted = self->is_interrupted;
 	for (int rank = 1; rank < matrix->size; rank++) {
 		struct row *row = matrix->rows[rank];
 
@@ -105,13 +106,7 @@ static int gather_and_print(struct contestant *self, struct matrix *matrix,
 			memset(row, 0, row_bytes(matrix->size));
 		}
 		turn_row(row, matrix->size);
-	}
-	matrix->interrupted = self->is_interrupted;
-	for (int from = 0; from < matrix->size; from++) {
-		for (int to = 0; *matrix->rows[from]->host && to < matrix->size; to++)
-			matrix->interrupted |= from != to &&
-					       !*matrix_cell(matrix, from, to)->driver &&
-					       !matrix_cell(matrix, from, to)->errors;
+		matrix->interrupted |= row->is_interrupted != 0;
 	}
 	errors = matrix_print(matrix, options);
 	fflush(stdout);
