@@ -48,6 +48,7 @@ apps_environment = {
 foreach name : [
   'count_tests',
   'examples',
+  'includes',
   'info',
   'install',
   'telemetry',
