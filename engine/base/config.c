@@ -60,7 +60,8 @@ static int apply_standard_files(struct settings *settings, const struct config_s
 	return apply_file_if_present(settings, path, sources);
 }
 
-int config_apply_files(struct settings *settings, const struct config_sources *sources)
+/* The standard files, then the named one. */
+static int apply_files(struct settings *settings, const struct config_sources *sources)
 {
 	int rc = sources->isolated ? 0 : apply_standard_files(settings, sources);
 	const char *path;
@@ -109,7 +110,7 @@ int config_load(struct settings *settings, const struct config_sources *sources)
 	int rc = config_apply_defaults(settings);
 
 	if (rc == 0)
-		rc = config_apply_files(settings, sources);
+		rc = apply_files(settings, sources);
 	if (rc == 0 && !sources->isolated)
 		rc = config_apply_environment(settings, sources->origins);
 	return rc;

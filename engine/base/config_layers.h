@@ -10,9 +10,6 @@ enum {
 
 int config_apply_defaults(struct settings *settings);
 
-/* The standard files, then the named one. */
-int config_apply_files(struct settings *settings, const struct config_sources *sources);
-
 /* One file, which must exist. A failure leaves its earlier lines applied. */
 int config_apply_file(struct settings *settings, const char *path,
 		      const struct config_sources *sources);

@@ -31,14 +31,6 @@ uint16_t take_16(struct input *input)
 	return load16(bytes);
 }
 
-uint32_t take_32(struct input *input)
-{
-	uint8_t bytes[sizeof(uint32_t)];
-
-	take_into(input, bytes, sizeof(bytes));
-	return load32(bytes);
-}
-
 struct input take_block(struct input *input)
 {
 	return take_bytes(input, take_16(input));

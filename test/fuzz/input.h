@@ -19,7 +19,6 @@ struct input take_bytes(struct input *input, size_t length);
 void take_into(struct input *input, void *to, size_t length);
 uint8_t take_byte(struct input *input);
 uint16_t take_16(struct input *input);
-uint32_t take_32(struct input *input);
 /* A 16-bit length, and that many bytes. */
 struct input take_block(struct input *input);
 /* Up to the next `end`, which it skips. */

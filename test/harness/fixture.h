@@ -16,8 +16,7 @@
 /* For cases about timeouts. */
 #define SHORT_TIMEOUT "engine.peer_timeout=1s"
 enum {
-	SHORT_TIMEOUT_MS = 1000,
-	DEFAULT_TIMEOUT_MS = 10000,
+	SHORT_TIMEOUT_MS = 1000
 };
 
 /* The defaults, then the environment, then `settings`; no file is read. */
