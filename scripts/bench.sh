@@ -10,47 +10,6 @@ nccl_comparison=(
 	"plugin=./peer_nccl" "raw=./peer_raw" "raw-ordered=BENCH_ORDERED=1 ./peer_raw"
 )
 
-# build_program PROGRAM ARGUMENT...
-build_program() {
-	cc -O2 -D_GNU_SOURCE -o "$@"
-}
-
-# build_workload PROGRAM ARGUMENT...
-build_workload() {
-	build_program "$1" -flto test/bench/measure.c "${@:2}"
-}
-
-# weft is installed first, so that its adapter is built as any outside program would be.
-build_benchmarks() {
-	local out=$1 sources=test/bench weft ucx mpi
-	configure "$out/build" --prefix "$out/weft" --libdir lib
-	compile "$out/build"
-	quietly meson install -C "$out/build" --no-rebuild
-	read -ra weft <<<"$(PKG_CONFIG_PATH=$out/weft/lib/pkgconfig pkg-config --cflags --libs weft)"
-	read -ra ucx <<<"$(peer_pkg_config --cflags --libs ucx) -lucs"
-	read -ra mpi <<<"$(peer_pkg_config --cflags --libs ompi-c)"
-	weft+=("-Wl,-rpath,$out/weft/lib")
-	ucx+=("-Wl,-rpath,${peer_prefix:?}/lib")
-	mpi+=("-Wl,-rpath,$peer_prefix/lib")
-	build_program "$out/floor" $sources/floor.c
-	build_program "$out/idle" $sources/idle.c "${weft[@]}"
-	weft=("$sources"/{pair,on_weft}.c "${weft[@]}")
-	build_program "$out/crowd" $sources/crowd.c "${weft[@]}"
-	build_program "$out/kv_transfer" $sources/kv_transfer.c "${weft[@]}" -lhccd
-	build_program "$out/stall" $sources/{stall,peer_raw}.c "${weft[@]}" -pthread
-	ucx=("$sources/pair.c" "${ucx[@]}")
-	build_workload "$out/peer_weft" $sources/{workloads,messages,peer_weft}.c "${weft[@]}"
-	build_workload "$out/peer_ucp" $sources/{workloads,messages,peer_ucp}.c "${ucx[@]}"
-	build_workload "$out/peer_mpi" $sources/{workloads,messages,peer_mpi}.c "${mpi[@]}"
-	build_workload "$out/sum_weft" $sources/{all_reduce,messages,peer_weft}.c "${weft[@]}"
-	build_workload "$out/sum_mpi" $sources/{all_reduce,messages,peer_mpi}.c "${mpi[@]}"
-	build_workload "$out/rma_weft" $sources/{one_sided,{peer,rma}_weft}.c "${weft[@]}"
-	build_workload "$out/rma_ucp" $sources/{one_sided,{peer,rma}_ucp}.c "${ucx[@]}"
-	build_workload "$out/peer_raw" $sources/{nccl_workloads,messages,peer_raw}.c "${weft[@]}"
-	build_workload "$out/peer_nccl" $sources/{nccl_workloads,messages,pair,peer_nccl}.c -I. \
-		-ldl "-Wl,-rpath,$out/weft/lib"
-}
-
 # Sets `isolated` to a command prefix. Open MPI 5 listens on every interface, and refuses to put
 # its out-of-band traffic on lo while there is any other, so it takes a network namespace.
 keep_peers_on_loopback() {
@@ -103,7 +62,7 @@ mpirun_over() {
 		btl=sm
 		! open_mpi_is_4 || btl=vader
 	fi
-	printf '%q -n 2 --bind-to core --mca pml ob1 --mca btl self,%s' "$peer_prefix/bin/mpirun" $btl
+	printf '%q -n 2 --bind-to core --mca pml ob1 --mca btl self,%s' "${peer_prefix:?}/bin/mpirun" $btl
 }
 
 # compare_collectives DRIVER ROUNDS
@@ -170,89 +129,6 @@ compare_nccl() {
 compare_hccl() {
 	compare "$@" "a KV cache through HCCL's interface" \
 		--target "weft:kv_pages/best_raw >= 0.9" "weft=./kv_transfer"
-}
-
-# aim_at_verbs ROUNDS "PORT,PORT" GID_INDEX
-# Sets `over_verbs` to a command that compares, and `title` to where. Without ports that is the
-# guest. One boot serves all rounds, so that the contenders take turns.
-aim_at_verbs() {
-	local where=(env) ports=$2 gid_index=$3 variables
-	title="on $ports"
-	if [[ -z $ports ]]; then
-		where=("$root/test/rig/guest-run" --kernel "$build/guest-kernel" --cpus 2
-			--timeout $((60 + 300 * $1)) -- env)
-		# The guest takes longer to wake a thread than weft spins by default, so two ranks can
-		# fall into sleeping before every message. UCX and perftest never sleep.
-		where+=(WEFT_ENGINE_SPIN=10ms)
-		ports=rxe0a:1,rxe0b:1 gid_index=${gid_index:-1}
-		title="in an emulated guest, on Soft-RoCE"
-	fi
-	variables=("BENCH_PORT_0=${ports%,*}" "BENCH_PORT_1=${ports#*,}"
-		"BENCH_SECONDS=${BENCH_SECONDS:-1}" WEFT_ENGINE_DRIVERS=verbs WEFT_TCP_INTERFACES=lo
-		"UCX_TLS=rc_verbs,ud_verbs" UCX_LOG_FILE=stderr)
-	if [[ -n $gid_index ]]; then
-		variables+=({BENCH,WEFT_VERBS,UCX_IB}"_GID_INDEX=$gid_index")
-	fi
-	over_verbs=("${where[@]}" "${variables[@]}" "$root/test/bench/compare" --no-probe
-		--rounds "$1")
-}
-
-compare_verbs_peers() {
-	local messages="latency_8B rate_8B bandwidth_1MiB" registered="'*_1MiB_heap'" perftest
-	[[ -z $ports ]] ||
-		say "perftest will listen on every interface, until its second process has called"
-	printf -v perftest 'python3 %q' "$root/test/bench/perftest_figures.py"
-	printf '\n## verbs, %s\n\n' "$title"
-	echo "bandwidth_1MiB is between unregistered buffers, and *_heap between registered ones."
-	"${over_verbs[@]}" --subject weft \
-		--target "weft:latency_8B / ucx:latency_8B <= 1.1" \
-		--target "weft:rate_8B / ucx:rate_8B >= 3" \
-		--target "weft:send_1MiB_heap / perftest:ib_write_bw_1MiB >= 0.9" \
-		--target "weft:send_1MiB_heap_copied_bytes/MiB <= 0" \
-		--target "weft:rate_8B_doorbells/message <= 0.0625" \
-		--target "weft:rate_8B_send_completions/message <= 0.0625" \
-		--versus-best '*_1MiB_heap' ib_write_bw_1MiB \
-		--versus-best '*_1MiB_heap' ib_read_bw_1MiB \
-		"weft=./peer_weft $messages && ./rma_weft $registered" \
-		"ucx=./peer_ucp $messages && ./rma_ucp $registered" \
-		"perftest=$perftest"
-}
-
-compare_verbs_nccl() {
-	printf '\n## verbs, %s: the NCCL plugin\n' "$title"
-	"${over_verbs[@]}" "${nccl_comparison[@]}"
-}
-
-bench_verbs() {
-	local rounds=5 ports='' gid_index='' port='[^,:]+:[0-9]+' part parts=(peers nccl)
-	local over_verbs title
-	while [[ $# -gt 0 ]]; do
-		[[ $1 != --*=* ]] || set -- "${1%%=*}" "${1#*=}" "${@:2}"
-		case $1 in
-		nccl) parts=(nccl) && shift && continue ;;
-		--rounds) rounds=${2:-} ;;
-		--ports) ports=${2:-none} ;;
-		--gid-index) gid_index=${2:-none} ;;
-		*) bad_usage "bench verbs: unknown argument '$1'" ;;
-		esac
-		shift 2 || shift
-	done
-	check_rounds "$rounds"
-	[[ $ports =~ ^($port,$port)?$ ]] || bad_usage "--ports needs two, as mlx5_0:1,mlx5_1:1"
-	[[ $gid_index =~ ^[0-9]*$ ]] || bad_usage "--gid-index needs a whole number"
-	install_for_build ibverbs-providers perftest
-	if [[ -z $ports ]] && ! install_guest "${build:?}"; then
-		say "the guest needs Debian on amd64; name two RDMA ports with --ports"
-		return 1
-	fi
-	install_peers
-	build_benchmarks "$build/bench"
-	cd "$build/bench" || return
-	print_versions
-	aim_at_verbs "$rounds" "$ports" "$gid_index"
-	for part in "${parts[@]}"; do
-		"compare_verbs_$part"
-	done
 }
 
 # The memif pair of config/, beside DPDK's own programs on the same link.
