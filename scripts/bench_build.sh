@@ -14,14 +14,19 @@ build_workload() {
 # build_on_weft DIRECTORY FLAG...
 build_on_weft() {
 	local out=$1 sources=test/bench weft=("${@:2}")
-	build_program "$out/idle" $sources/idle.c "${weft[@]}"
+	build_program "$out/idle" $sources/{idle,pair}.c "${weft[@]}"
 	weft=("$sources"/{pair,on_weft}.c "${weft[@]}")
 	build_program "$out/crowd" $sources/crowd.c "${weft[@]}"
+	build_program "$out/inbox" $sources/inbox.c "${weft[@]}"
 	build_program "$out/kv_transfer" $sources/kv_transfer.c "${weft[@]}" -lhccd
 	build_program "$out/stall" $sources/{stall,peer_raw}.c "${weft[@]}" -pthread
 	build_workload "$out/peer_weft" $sources/{workloads,messages,peer_weft}.c "${weft[@]}"
 	build_workload "$out/sum_weft" $sources/{all_reduce,messages,peer_weft}.c "${weft[@]}"
 	build_workload "$out/rma_weft" $sources/{one_sided,{peer,rma}_weft}.c "${weft[@]}"
+	build_workload "$out/tails_weft" $sources/{tails,messages,peer_weft}.c "${weft[@]}"
+	build_workload "$out/bystanders" $sources/{bystanders,messages,peer_raw}.c "${weft[@]}"
+	build_workload "$out/matching" $sources/{matching,messages,peer_weft}.c "${weft[@]}"
+	build_workload "$out/crowded_weft" $sources/{crowded_sum,peer_weft}.c "${weft[@]}"
 	build_workload "$out/peer_raw" $sources/{nccl_workloads,messages,peer_raw}.c "${weft[@]}"
 	build_workload "$out/peer_nccl" $sources/{nccl_workloads,messages,pair,peer_nccl}.c -I. \
 		-ldl "-Wl,-rpath,$out/weft/lib"
@@ -31,6 +36,7 @@ build_on_weft() {
 build_on_ucx() {
 	local out=$1 sources=test/bench ucx=(test/bench/{pair,peer_ucp}.c "${@:2}")
 	build_workload "$out/peer_ucp" $sources/{workloads,messages}.c "${ucx[@]}"
+	build_workload "$out/tails_ucp" $sources/{tails,messages}.c "${ucx[@]}"
 	build_workload "$out/rma_ucp" $sources/{one_sided,rma_ucp}.c "${ucx[@]}"
 }
 
@@ -38,6 +44,7 @@ build_on_ucx() {
 build_on_mpi() {
 	local out=$1 sources=test/bench mpi=(test/bench/peer_mpi.c "${@:2}")
 	build_workload "$out/peer_mpi" $sources/{workloads,messages}.c "${mpi[@]}"
+	build_workload "$out/crowded_mpi" $sources/{crowded_sum,pair}.c "${mpi[@]}"
 	build_workload "$out/sum_mpi" $sources/{all_reduce,messages}.c "${mpi[@]}"
 }
 

@@ -2,12 +2,13 @@
  * What weft costs while nothing happens: an engine alone, then with idle connections to a forked
  * peer, over the driver that the settings prefer. Prints "name value unit" lines.
  */
+#include "pair.h"
+
 #include <weft/weft.h>
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -19,14 +20,6 @@ enum {
 	WATCH_SECONDS = 2,
 	TIMEOUT_MS = 10000,
 };
-
-static void require(int ok, const char *what)
-{
-	if (!ok) {
-		perror(what);
-		exit(1);
-	}
-}
 
 static int check(int rc)
 {
@@ -74,15 +67,6 @@ static double resident_kib(void)
 	return kib;
 }
 
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	require(getrlimit(RLIMIT_NOFILE, &limit) == 0, "getrlimit");
-	limit.rlim_cur = limit.rlim_max;
-	require(setrlimit(RLIMIT_NOFILE, &limit) == 0, "setrlimit");
-}
-
 /* Answers one message on each connection, then stays until `channel` closes. */
 static void run_peer(int channel)
 {
@@ -111,7 +95,7 @@ static void run_peer(int channel)
 static void connect_all(struct weft_engine *engine, int channel)
 {
 	char address[32], byte = 0;
-	int port;
+	int port = 0;
 
 	require(write(channel, &byte, 1) == 1 && read(channel, &port, sizeof(port)) == sizeof(port),
 		"starting the peer");

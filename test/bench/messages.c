@@ -6,7 +6,7 @@
 static const double MIN_BATCH_SECONDS = 0.15;
 char *out, *in;
 
-static void ping_pong(int bytes)
+void ping_pong(int bytes)
 {
 	transfer(0, out, in, bytes, TAG_DATA);
 	transfer(1, out, in, bytes, TAG_DATA);
@@ -60,12 +60,17 @@ void open_messages(void)
 		out[i] = (char)(i * 2654435761u >> 24);
 }
 
+void close_messages(void)
+{
+	signal_from(1);
+	peer_close();
+}
+
 void run_rows(const struct row *rows, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (is_wanted(rows[i].name))
 			rows[i].measure(rows[i].name, rows[i].bytes);
 	}
-	signal_from(1);
-	peer_close();
+	close_messages();
 }

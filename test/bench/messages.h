@@ -21,9 +21,13 @@ extern char *out, *in;
 
 /* Opens the peer, and fills `out`. */
 void open_messages(void);
+void close_messages(void);
 
 /* Measures the wanted rows, and closes the peer. */
 void run_rows(const struct row *rows, size_t count);
+
+/* One round trip, which rank 0 starts. */
+void ping_pong(int bytes);
 
 /* time_batches(), into a cleared `in`. */
 double seconds_per(void (*step)(int), int bytes);

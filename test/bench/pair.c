@@ -5,12 +5,12 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static pid_t child;
-static int channel;
+static int children, channel;
 
 void require(int ok, const char *what)
 {
@@ -20,7 +20,7 @@ void require(int ok, const char *what)
 	}
 }
 
-static void pin_to_nth_cpu(int n)
+int nth_cpu(int n)
 {
 	cpu_set_t set;
 	int cpu = 0;
@@ -29,9 +29,29 @@ static void pin_to_nth_cpu(int n)
 		"finding two CPUs");
 	while (!CPU_ISSET(cpu, &set) || n-- > 0)
 		cpu++;
+	return cpu;
+}
+
+void keep_to_cpus(int first, int count)
+{
+	cpu_set_t set;
+
 	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
+	for (int n = first; n < first + count; n++) {
+		const int cpu = nth_cpu(n);
+
+		CPU_SET(cpu, &set);
+	}
 	require(sched_setaffinity(0, sizeof(set), &set) == 0, "sched_setaffinity");
+}
+
+void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	require(getrlimit(RLIMIT_NOFILE, &limit) == 0, "getrlimit");
+	limit.rlim_cur = limit.rlim_max;
+	require(setrlimit(RLIMIT_NOFILE, &limit) == 0, "setrlimit");
 }
 
 static void pass_on(const char *from, const char *to)
@@ -56,17 +76,28 @@ int pair_free_port(void)
 	return ntohs(address.sin_port);
 }
 
+int fork_ranks(int size)
+{
+	for (int rank = 1; rank < size; rank++) {
+		pid_t child = fork();
+
+		require(child >= 0, "fork");
+		if (child == 0)
+			return rank;
+	}
+	children = size - 1;
+	return 0;
+}
+
 int pair_fork(const char *port_variable)
 {
 	int ends[2], rank;
 
 	require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0, "socketpair");
-	child = fork();
-	require(child >= 0, "fork");
-	rank = child == 0;
+	rank = fork_ranks(2);
 	channel = ends[rank];
 	close(ends[!rank]);
-	pin_to_nth_cpu(rank);
+	keep_to_cpus(rank, 1);
 	pass_on(rank ? "BENCH_PORT_1" : "BENCH_PORT_0", port_variable);
 	pass_on(rank ? "BENCH_CONFIG_1" : "BENCH_CONFIG_0", "WEFT_CONFIG");
 	return rank;
@@ -82,6 +113,6 @@ void pair_join(void)
 {
 	int status;
 
-	if (child)
-		require(waitpid(child, &status, 0) > 0 && status == 0, "the second rank");
+	for (; children > 0; children--)
+		require(wait(&status) > 0 && status == 0, "another rank");
 }

@@ -16,8 +16,17 @@ int pair_fork(const char *port_variable);
 /* Both ranks call it. `theirs` has room for `capacity` bytes. */
 void pair_swap(const void *mine, size_t size, void *theirs, size_t capacity);
 
-/* On rank 0, waits until the other has exited. */
+/* Forks all ranks but 0, unpinned, and returns the caller's. */
+int fork_ranks(int size);
+
+/* On rank 0, waits until the others have exited. */
 void pair_join(void);
+
+/* These count from 0 among the CPUs that the calling thread may use. */
+int nth_cpu(int n);
+void keep_to_cpus(int first, int count);
+
+void raise_descriptor_limit(void);
 
 void require(int ok, const char *what);
 

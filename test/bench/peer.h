@@ -15,6 +15,9 @@ enum {
 int peer_open(void);
 void peer_close(void);
 
+/* In place of peer_open(): joins `size` unpinned processes, which may only sum and close. */
+int peer_open_crowd(int size);
+
 /* Registers what large messages leave from and land in. Only nccl_workloads.c asks for it. */
 void peer_register(void *source, void *target, int bytes);
 
@@ -25,7 +28,7 @@ void peer_recv(int slot, void *buf, int bytes, int tag);
 /* Completes slots 0 to count - 1. */
 void peer_wait(int count);
 
-/* An all-reduce. Only all_reduce.c asks for it. */
+/* An all-reduce. Only all_reduce.c and crowded_sum.c ask for it. */
 void peer_sum(const float *input, float *output, int count);
 
 /* What this rank has asked of its RDMA devices so far. */

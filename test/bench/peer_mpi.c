@@ -14,6 +14,12 @@ int peer_open(void)
 	return rank;
 }
 
+/* The launcher sets the size, and a wrong one shows in the sums. */
+int peer_open_crowd(int size)
+{
+	return peer_open();
+}
+
 void peer_close(void)
 {
 	MPI_Finalize();

@@ -7,20 +7,38 @@
 struct weft_comm *comm;
 int other;
 
-int peer_open(void)
+static void set_number(const char *variable, const char *prefix, int number)
 {
-	char root[32];
-	int rank;
+	char text[32];
 
-	snprintf(root, sizeof(root), "127.0.0.1:%d", pair_free_port());
-	rank = pair_fork("WEFT_VERBS_DEVICES");
-	other = !rank;
-	setenv("WEFT_RANK", rank ? "1" : "0", 1);
-	setenv("WEFT_SIZE", "2", 1);
-	setenv("WEFT_ROOT", root, 1);
+	snprintf(text, sizeof(text), "%s%d", prefix, number);
+	setenv(variable, text, 1);
+}
+
+static int join(int rank, int size, int root_port)
+{
+	set_number("WEFT_RANK", "", rank);
+	set_number("WEFT_SIZE", "", size);
+	set_number("WEFT_ROOT", "127.0.0.1:", root_port);
 	check(weft_engine_open(NULL, &engine));
 	check(weft_comm_open(engine, NULL, &comm));
 	return rank;
+}
+
+int peer_open(void)
+{
+	const int root_port = pair_free_port();
+	const int rank = pair_fork("WEFT_VERBS_DEVICES");
+
+	other = !rank;
+	return join(rank, 2, root_port);
+}
+
+int peer_open_crowd(int size)
+{
+	const int root_port = pair_free_port();
+
+	return join(fork_ranks(size), size, root_port);
 }
 
 void peer_close(void)

@@ -1,4 +1,4 @@
-/* What peer_weft.c shares with rma_weft.c. */
+/* What peer_weft.c shares with rma_weft.c and matching.c. */
 #ifndef PEER_WEFT_H
 #define PEER_WEFT_H
 
