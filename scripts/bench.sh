@@ -1,6 +1,17 @@
 # shellcheck shell=bash
 # Part of ./run: the reference workloads over weft, UCX, Open MPI, perftest and DPDK.
 
+# A two-sided row, and weft's target as a multiple of the best peer's figure: on shm, then on tcp.
+two_sided_targets=(
+	"latency_8B              <= 1    0.95"
+	"latency_4KiB            <= 0.9  0.95"
+	"rate_8B                 >= 1.5  15"
+	"bandwidth_64KiB         >= 1    1.1"
+	"bandwidth_1MiB          >= 1.15 0.95"
+	"deep_match_4096         <= 0.8  0.1"
+	"wait_after_absence_8MiB <= 0.02 0.02"
+)
+
 # The NCCL plugin against the interface under it. raw-ordered shows how much of the gap is the
 # price of ordered placement, which the plugin always asks for.
 nccl_comparison=(
@@ -51,36 +62,50 @@ choose_ucx_settings() {
 
 # compare DRIVER ROUNDS TITLE ARGUMENT...
 compare() {
+	local name=${3//[^[:alnum:] -]/}
 	printf '\n## %s, %s\n' "$1" "$3"
-	WEFT_ENGINE_DRIVERS=$1 "${isolated[@]}" "${root:?}/test/bench/compare" --rounds "$2" "${@:4}"
+	mkdir -p results
+	WEFT_ENGINE_DRIVERS=$1 "${isolated[@]}" "${root:?}/test/bench/compare" --rounds "$2" \
+		--json "results/$1-${name// /-}.json" "${@:4}"
 }
 
-# Prints the command that starts two ranks of Open MPI on a driver's path.
+# mpirun_over DRIVER [PLACEMENT OPTIONS]
+# Prints the command that starts Open MPI on a driver's path, by default as two pinned ranks.
 mpirun_over() {
-	local btl=tcp
+	local btl=tcp ranks=${2:--n 2 --bind-to core}
 	if [[ $1 == shm ]]; then
 		btl=sm
 		! open_mpi_is_4 || btl=vader
 	fi
-	printf '%q -n 2 --bind-to core --mca pml ob1 --mca btl self,%s' "${peer_prefix:?}/bin/mpirun" $btl
+	printf '%q %s --mca pml ob1 --mca btl self,%s' "${peer_prefix:?}/bin/mpirun" "$ranks" $btl
 }
 
 # compare_collectives DRIVER ROUNDS
 compare_collectives() {
+	local crowded="-n 8 --oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
 	compare "$@" "all-reduce on two ranks" --keep-awake --subject weft \
 		--target "weft:allreduce_8B / ompi:allreduce_8B <= 1" \
 		--target "weft:allreduce_4MiB / ompi:allreduce_4MiB <= 1" \
 		"weft=./sum_weft" "ompi=$(mpirun_over "$1") ./sum_mpi"
+	# Switching between ranks takes the time here, far more than the CPUs' placement does.
+	compare "$@" "8 ranks on 2 CPUs" --no-probe --subject weft \
+		--target "weft:allreduce_8B_8_ranks / ompi:allreduce_8B_8_ranks <= 1" \
+		"weft=./crowded_weft" "ompi=$(mpirun_over "$1" "$crowded") ./crowded_mpi"
 	printf '\n## %s, many ranks\n' "$1"
 	WEFT_ENGINE_DRIVERS=$1 "${isolated[@]}" ./crowd 16 32 64 128 256
 }
 
 # compare_two_sided DRIVER ROUNDS
 compare_two_sided() {
-	local driver=$1 ucx_default ucx_tuned figures
+	local driver=$1 ucx_default ucx_tuned figures line row relation bound tcp_bound targets=()
 	choose_ucx_settings "$driver"
+	for line in "${two_sided_targets[@]}"; do
+		read -r row relation bound tcp_bound <<<"$line"
+		[[ $driver == shm ]] || bound=$tcp_bound
+		targets+=(--target "weft:$row / ucx:$row ucx-tuned:$row ompi:$row $relation $bound")
+	done
 	printf -v figures 'python3 %q' "$root/test/bench/testpmd_figures.py"
-	compare "$@" two-sided --subject weft --subject testpmd-busy \
+	compare "$@" two-sided --subject weft --subject testpmd-busy "${targets[@]}" \
 		"weft=./peer_weft" \
 		"testpmd-busy=WEFT_ENGINE_POLL=busy $figures weft/bin/weft-testpmd" \
 		"ucx=$ucx_default ./peer_ucp" \
@@ -109,10 +134,15 @@ compare_rows() {
 # compare_one_sided DRIVER ROUNDS
 # In parts, since a shorter run is less often dropped.
 compare_one_sided() {
+	local judged=() sends=({ucx,ucx-tuned,ucx-no-cma}:send_1MiB_{heap,alloc} ompi:bandwidth_1MiB)
+	if [[ $1 == shm ]]; then
+		judged=(--target "weft:send_1MiB_alloc / ${sends[*]} >= 3"
+			"ompi=$(mpirun_over shm) ./peer_mpi bandwidth_1MiB")
+	fi
 	# send_1MiB_heap is the two-sided bandwidth_1MiB.
 	compare_rows "$@" "1 MiB" "'*_1MiB_*'" \
 		--versus-best '*_1MiB_alloc' send_1MiB_heap \
-		--versus-best '*_1MiB_alloc' send_1MiB_alloc
+		--versus-best '*_1MiB_alloc' send_1MiB_alloc "${judged[@]}"
 	compare_rows "$@" "8 B" "'*_8B_*'"
 	compare_rows "$@" "page lists on the heap" "'pages_*_heap'"
 	compare_rows "$@" "page lists in allocated memory" "'pages_*_alloc'"
@@ -166,17 +196,27 @@ check_rounds() {
 	[[ $1 =~ ^[1-9][0-9]*$ ]] || bad_usage "--rounds needs a whole number from 1 up"
 }
 
+# Debian's matplotlib belongs to Debian's Python, which need not be the first on the path.
+bench_plot() {
+	local python=python3 picture=${1:-${build:?}/bench/results/performance.svg}
+	[[ $# -le 1 ]] || bad_usage "bench plot takes one file"
+	install_missing python3-matplotlib
+	! have dpkg-query || python=/usr/bin/python3
+	$python scripts/bench_plot.py "$build/bench/results" "$picture"
+	say "wrote $picture"
+}
+
 run_bench() {
 	local driver drivers=(shm tcp dpdk) part rounds=5
-	local parts=(two_sided one_sided collectives nccl hccl)
-	if [[ ${1:-} == verbs ]]; then
-		bench_verbs "${@:2}"
+	local parts=(two_sided one_sided load collectives nccl hccl)
+	if [[ ${1:-} == verbs || ${1:-} == plot ]]; then
+		"bench_$1" "${@:2}"
 		return
 	fi
 	while [[ $# -gt 0 ]]; do
 		case $1 in
 		shm | tcp | dpdk) drivers=("$1") ;;
-		one-sided | two-sided | collectives | nccl | hccl | failover) parts=("${1/-/_}") ;;
+		one-sided | two-sided | load | collectives | nccl | hccl | failover) parts=("${1/-/_}") ;;
 		--rounds=*) rounds=${1#*=} ;;
 		--rounds) rounds=${2:-} && [[ $# -gt 1 ]] && shift ;;
 		*) bad_usage "bench: unknown argument '$1'" ;;
