@@ -1,6 +1,17 @@
 # shellcheck shell=bash
 # Part of ./run: the reference workloads over weft, UCX, Open MPI, perftest and DPDK.
 
+# A two-sided row, and weft's target as a multiple of the best peer's figure: on shm, then on tcp.
+two_sided_targets=(
+	"latency_8B              <= 1    0.95"
+	"latency_4KiB            <= 0.9  0.95"
+	"rate_8B                 >= 1.5  15"
+	"bandwidth_64KiB         >= 1    1.1"
+	"bandwidth_1MiB          >= 1.15 0.95"
+	"deep_match_4096         <= 0.8  0.1"
+	"wait_after_absence_8MiB <= 0.02 0.02"
+)
+
 # The NCCL plugin against the interface under it. raw-ordered shows how much of the gap is the
 # price of ordered placement, which the plugin always asks for.
 nccl_comparison=(
@@ -9,47 +20,6 @@ nccl_comparison=(
 	--target "plugin:latency_8B / raw:latency_8B <= 1.2"
 	"plugin=./peer_nccl" "raw=./peer_raw" "raw-ordered=BENCH_ORDERED=1 ./peer_raw"
 )
-
-# build_program PROGRAM ARGUMENT...
-build_program() {
-	cc -O2 -D_GNU_SOURCE -o "$@"
-}
-
-# build_workload PROGRAM ARGUMENT...
-build_workload() {
-	build_program "$1" -flto test/bench/measure.c "${@:2}"
-}
-
-# weft is installed first, so that its adapter is built as any outside program would be.
-build_benchmarks() {
-	local out=$1 sources=test/bench weft ucx mpi
-	configure "$out/build" --prefix "$out/weft" --libdir lib
-	compile "$out/build"
-	quietly meson install -C "$out/build" --no-rebuild
-	read -ra weft <<<"$(PKG_CONFIG_PATH=$out/weft/lib/pkgconfig pkg-config --cflags --libs weft)"
-	read -ra ucx <<<"$(peer_pkg_config --cflags --libs ucx) -lucs"
-	read -ra mpi <<<"$(peer_pkg_config --cflags --libs ompi-c)"
-	weft+=("-Wl,-rpath,$out/weft/lib")
-	ucx+=("-Wl,-rpath,${peer_prefix:?}/lib")
-	mpi+=("-Wl,-rpath,$peer_prefix/lib")
-	build_program "$out/floor" $sources/floor.c
-	build_program "$out/idle" $sources/idle.c "${weft[@]}"
-	weft=("$sources"/{pair,on_weft}.c "${weft[@]}")
-	build_program "$out/crowd" $sources/crowd.c "${weft[@]}"
-	build_program "$out/kv_transfer" $sources/kv_transfer.c "${weft[@]}" -lhccd
-	build_program "$out/stall" $sources/{stall,peer_raw}.c "${weft[@]}" -pthread
-	ucx=("$sources/pair.c" "${ucx[@]}")
-	build_workload "$out/peer_weft" $sources/{workloads,messages,peer_weft}.c "${weft[@]}"
-	build_workload "$out/peer_ucp" $sources/{workloads,messages,peer_ucp}.c "${ucx[@]}"
-	build_workload "$out/peer_mpi" $sources/{workloads,messages,peer_mpi}.c "${mpi[@]}"
-	build_workload "$out/sum_weft" $sources/{all_reduce,messages,peer_weft}.c "${weft[@]}"
-	build_workload "$out/sum_mpi" $sources/{all_reduce,messages,peer_mpi}.c "${mpi[@]}"
-	build_workload "$out/rma_weft" $sources/{one_sided,{peer,rma}_weft}.c "${weft[@]}"
-	build_workload "$out/rma_ucp" $sources/{one_sided,{peer,rma}_ucp}.c "${ucx[@]}"
-	build_workload "$out/peer_raw" $sources/{nccl_workloads,messages,peer_raw}.c "${weft[@]}"
-	build_workload "$out/peer_nccl" $sources/{nccl_workloads,messages,pair,peer_nccl}.c -I. \
-		-ldl "-Wl,-rpath,$out/weft/lib"
-}
 
 # Sets `isolated` to a command prefix. Open MPI 5 listens on every interface, and refuses to put
 # its out-of-band traffic on lo while there is any other, so it takes a network namespace.
@@ -92,36 +62,50 @@ choose_ucx_settings() {
 
 # compare DRIVER ROUNDS TITLE ARGUMENT...
 compare() {
+	local name=${3//[^[:alnum:] -]/}
 	printf '\n## %s, %s\n' "$1" "$3"
-	WEFT_ENGINE_DRIVERS=$1 "${isolated[@]}" "${root:?}/test/bench/compare" --rounds "$2" "${@:4}"
+	mkdir -p results
+	WEFT_ENGINE_DRIVERS=$1 "${isolated[@]}" "${root:?}/test/bench/compare" --rounds "$2" \
+		--json "results/$1-${name// /-}.json" "${@:4}"
 }
 
-# Prints the command that starts two ranks of Open MPI on a driver's path.
+# mpirun_over DRIVER [PLACEMENT OPTIONS]
+# Prints the command that starts Open MPI on a driver's path, by default as two pinned ranks.
 mpirun_over() {
-	local btl=tcp
+	local btl=tcp ranks=${2:--n 2 --bind-to core}
 	if [[ $1 == shm ]]; then
 		btl=sm
 		! open_mpi_is_4 || btl=vader
 	fi
-	printf '%q -n 2 --bind-to core --mca pml ob1 --mca btl self,%s' "$peer_prefix/bin/mpirun" $btl
+	printf '%q %s --mca pml ob1 --mca btl self,%s' "${peer_prefix:?}/bin/mpirun" "$ranks" $btl
 }
 
 # compare_collectives DRIVER ROUNDS
 compare_collectives() {
+	local crowded="-n 8 --oversubscribe --bind-to none --mca mpi_yield_when_idle 1"
 	compare "$@" "all-reduce on two ranks" --keep-awake --subject weft \
 		--target "weft:allreduce_8B / ompi:allreduce_8B <= 1" \
 		--target "weft:allreduce_4MiB / ompi:allreduce_4MiB <= 1" \
 		"weft=./sum_weft" "ompi=$(mpirun_over "$1") ./sum_mpi"
+	# Switching between ranks takes the time here, far more than the CPUs' placement does.
+	compare "$@" "8 ranks on 2 CPUs" --no-probe --subject weft \
+		--target "weft:allreduce_8B_8_ranks / ompi:allreduce_8B_8_ranks <= 1" \
+		"weft=./crowded_weft" "ompi=$(mpirun_over "$1" "$crowded") ./crowded_mpi"
 	printf '\n## %s, many ranks\n' "$1"
 	WEFT_ENGINE_DRIVERS=$1 "${isolated[@]}" ./crowd 16 32 64 128 256
 }
 
 # compare_two_sided DRIVER ROUNDS
 compare_two_sided() {
-	local driver=$1 ucx_default ucx_tuned figures
+	local driver=$1 ucx_default ucx_tuned figures line row relation bound tcp_bound targets=()
 	choose_ucx_settings "$driver"
+	for line in "${two_sided_targets[@]}"; do
+		read -r row relation bound tcp_bound <<<"$line"
+		[[ $driver == shm ]] || bound=$tcp_bound
+		targets+=(--target "weft:$row / ucx:$row ucx-tuned:$row ompi:$row $relation $bound")
+	done
 	printf -v figures 'python3 %q' "$root/test/bench/testpmd_figures.py"
-	compare "$@" two-sided --subject weft --subject testpmd-busy \
+	compare "$@" two-sided --subject weft --subject testpmd-busy "${targets[@]}" \
 		"weft=./peer_weft" \
 		"testpmd-busy=WEFT_ENGINE_POLL=busy $figures weft/bin/weft-testpmd" \
 		"ucx=$ucx_default ./peer_ucp" \
@@ -150,10 +134,15 @@ compare_rows() {
 # compare_one_sided DRIVER ROUNDS
 # In parts, since a shorter run is less often dropped.
 compare_one_sided() {
+	local judged=() sends=({ucx,ucx-tuned,ucx-no-cma}:send_1MiB_{heap,alloc} ompi:bandwidth_1MiB)
+	if [[ $1 == shm ]]; then
+		judged=(--target "weft:send_1MiB_alloc / ${sends[*]} >= 3"
+			"ompi=$(mpirun_over shm) ./peer_mpi bandwidth_1MiB")
+	fi
 	# send_1MiB_heap is the two-sided bandwidth_1MiB.
 	compare_rows "$@" "1 MiB" "'*_1MiB_*'" \
 		--versus-best '*_1MiB_alloc' send_1MiB_heap \
-		--versus-best '*_1MiB_alloc' send_1MiB_alloc
+		--versus-best '*_1MiB_alloc' send_1MiB_alloc "${judged[@]}"
 	compare_rows "$@" "8 B" "'*_8B_*'"
 	compare_rows "$@" "page lists on the heap" "'pages_*_heap'"
 	compare_rows "$@" "page lists in allocated memory" "'pages_*_alloc'"
@@ -170,89 +159,6 @@ compare_nccl() {
 compare_hccl() {
 	compare "$@" "a KV cache through HCCL's interface" \
 		--target "weft:kv_pages/best_raw >= 0.9" "weft=./kv_transfer"
-}
-
-# aim_at_verbs ROUNDS "PORT,PORT" GID_INDEX
-# Sets `over_verbs` to a command that compares, and `title` to where. Without ports that is the
-# guest. One boot serves all rounds, so that the contenders take turns.
-aim_at_verbs() {
-	local where=(env) ports=$2 gid_index=$3 variables
-	title="on $ports"
-	if [[ -z $ports ]]; then
-		where=("$root/test/rig/guest-run" --kernel "$build/guest-kernel" --cpus 2
-			--timeout $((60 + 300 * $1)) -- env)
-		# The guest takes longer to wake a thread than weft spins by default, so two ranks can
-		# fall into sleeping before every message. UCX and perftest never sleep.
-		where+=(WEFT_ENGINE_SPIN=10ms)
-		ports=rxe0a:1,rxe0b:1 gid_index=${gid_index:-1}
-		title="in an emulated guest, on Soft-RoCE"
-	fi
-	variables=("BENCH_PORT_0=${ports%,*}" "BENCH_PORT_1=${ports#*,}"
-		"BENCH_SECONDS=${BENCH_SECONDS:-1}" WEFT_ENGINE_DRIVERS=verbs WEFT_TCP_INTERFACES=lo
-		"UCX_TLS=rc_verbs,ud_verbs" UCX_LOG_FILE=stderr)
-	if [[ -n $gid_index ]]; then
-		variables+=({BENCH,WEFT_VERBS,UCX_IB}"_GID_INDEX=$gid_index")
-	fi
-	over_verbs=("${where[@]}" "${variables[@]}" "$root/test/bench/compare" --no-probe
-		--rounds "$1")
-}
-
-compare_verbs_peers() {
-	local messages="latency_8B rate_8B bandwidth_1MiB" registered="'*_1MiB_heap'" perftest
-	[[ -z $ports ]] ||
-		say "perftest will listen on every interface, until its second process has called"
-	printf -v perftest 'python3 %q' "$root/test/bench/perftest_figures.py"
-	printf '\n## verbs, %s\n\n' "$title"
-	echo "bandwidth_1MiB is between unregistered buffers, and *_heap between registered ones."
-	"${over_verbs[@]}" --subject weft \
-		--target "weft:latency_8B / ucx:latency_8B <= 1.1" \
-		--target "weft:rate_8B / ucx:rate_8B >= 3" \
-		--target "weft:send_1MiB_heap / perftest:ib_write_bw_1MiB >= 0.9" \
-		--target "weft:send_1MiB_heap_copied_bytes/MiB <= 0" \
-		--target "weft:rate_8B_doorbells/message <= 0.0625" \
-		--target "weft:rate_8B_send_completions/message <= 0.0625" \
-		--versus-best '*_1MiB_heap' ib_write_bw_1MiB \
-		--versus-best '*_1MiB_heap' ib_read_bw_1MiB \
-		"weft=./peer_weft $messages && ./rma_weft $registered" \
-		"ucx=./peer_ucp $messages && ./rma_ucp $registered" \
-		"perftest=$perftest"
-}
-
-compare_verbs_nccl() {
-	printf '\n## verbs, %s: the NCCL plugin\n' "$title"
-	"${over_verbs[@]}" "${nccl_comparison[@]}"
-}
-
-bench_verbs() {
-	local rounds=5 ports='' gid_index='' port='[^,:]+:[0-9]+' part parts=(peers nccl)
-	local over_verbs title
-	while [[ $# -gt 0 ]]; do
-		[[ $1 != --*=* ]] || set -- "${1%%=*}" "${1#*=}" "${@:2}"
-		case $1 in
-		nccl) parts=(nccl) && shift && continue ;;
-		--rounds) rounds=${2:-} ;;
-		--ports) ports=${2:-none} ;;
-		--gid-index) gid_index=${2:-none} ;;
-		*) bad_usage "bench verbs: unknown argument '$1'" ;;
-		esac
-		shift 2 || shift
-	done
-	check_rounds "$rounds"
-	[[ $ports =~ ^($port,$port)?$ ]] || bad_usage "--ports needs two, as mlx5_0:1,mlx5_1:1"
-	[[ $gid_index =~ ^[0-9]*$ ]] || bad_usage "--gid-index needs a whole number"
-	install_for_build ibverbs-providers perftest
-	if [[ -z $ports ]] && ! install_guest "${build:?}"; then
-		say "the guest needs Debian on amd64; name two RDMA ports with --ports"
-		return 1
-	fi
-	install_peers
-	build_benchmarks "$build/bench"
-	cd "$build/bench" || return
-	print_versions
-	aim_at_verbs "$rounds" "$ports" "$gid_index"
-	for part in "${parts[@]}"; do
-		"compare_verbs_$part"
-	done
 }
 
 # The memif pair of config/, beside DPDK's own programs on the same link.
@@ -290,17 +196,27 @@ check_rounds() {
 	[[ $1 =~ ^[1-9][0-9]*$ ]] || bad_usage "--rounds needs a whole number from 1 up"
 }
 
+# Debian's matplotlib belongs to Debian's Python, which need not be the first on the path.
+bench_plot() {
+	local python=python3 picture=${1:-${build:?}/bench/results/performance.svg}
+	[[ $# -le 1 ]] || bad_usage "bench plot takes one file"
+	install_missing python3-matplotlib
+	! have dpkg-query || python=/usr/bin/python3
+	$python scripts/bench_plot.py "$build/bench/results" "$picture"
+	say "wrote $picture"
+}
+
 run_bench() {
 	local driver drivers=(shm tcp dpdk) part rounds=5
-	local parts=(two_sided one_sided collectives nccl hccl)
-	if [[ ${1:-} == verbs ]]; then
-		bench_verbs "${@:2}"
+	local parts=(two_sided one_sided load collectives nccl hccl)
+	if [[ ${1:-} == verbs || ${1:-} == plot ]]; then
+		"bench_$1" "${@:2}"
 		return
 	fi
 	while [[ $# -gt 0 ]]; do
 		case $1 in
 		shm | tcp | dpdk) drivers=("$1") ;;
-		one-sided | two-sided | collectives | nccl | hccl | failover) parts=("${1/-/_}") ;;
+		one-sided | two-sided | load | collectives | nccl | hccl | failover) parts=("${1/-/_}") ;;
 		--rounds=*) rounds=${1#*=} ;;
 		--rounds) rounds=${2:-} && [[ $# -gt 1 ]] && shift ;;
 		*) bad_usage "bench: unknown argument '$1'" ;;
