@@ -44,7 +44,8 @@ static ALWAYS_INLINE bool transfer_is_plain(struct transfer_call call,
 					    const struct weft_op_options *options,
 					    struct weft_request **opaque)
 {
-	return !options && opaque && this_caller && span_is_valid(call.base, call.length) &&
+	return !options && opaque && this_caller &&
+	       likely(span_is_surely_valid(call.base, call.length) || !call.length) &&
 	       (call.operation == OP_RECEIVE || call.tag != ANY_TAG);
 }
 

@@ -17,6 +17,7 @@ enum {
 	PUBLISH_BYTES = SHM_RING_BYTES / 4,
 	WRITE_AHEAD = 8 * CACHE_LINE,
 	READ_AHEAD = 4 * CACHE_LINE,
+	CLAIM_BYTES_MAX = 8 << 10,
 	POLL_BUDGET = 256,
 	BUDGET_PER_CHUNK = 32,
 	CHUNK_LENGTH_BYTES = 4,
@@ -28,23 +29,20 @@ static ALWAYS_INLINE _Atomic uint32_t *word_at(const char *ring, uint64_t positi
 	return (_Atomic uint32_t *)(void *)(ring + position % SHM_RING_BYTES);
 }
 
-/* Prefetches the line at `distance` and, when a burst is `starting`, those before it. */
-static ALWAYS_INLINE void fetch_ahead(const char *ring, uint64_t position, size_t distance,
-				      bool starting, bool writing)
-{
-	for (size_t ahead = starting ? CACHE_LINE : distance; ahead <= distance;
-	     ahead += CACHE_LINE) {
-		if (writing)
-			prefetch_for_write(word_at(ring, position + ahead));
-		else
-			__builtin_prefetch(word_at(ring, position + ahead));
-	}
-}
-
 static ALWAYS_INLINE void wake_if(struct shm_link *shm, atomic_uint *flag)
 {
 	if (unlikely(atomic_load_explicit(flag, memory_order_relaxed)))
 		shm_ring_doorbell(shm, flag);
+}
+
+static NOINLINE void publish_progress(struct shm_link *shm)
+{
+	shm->rx.published = shm->rx.position;
+	atomic_store_explicit(&shm->rx.shared->bytes_read, shm->rx.position, memory_order_release);
+	atomic_store_explicit(&shm->rx.shared->slots_read, shm->rx.slots_read,
+			      memory_order_release);
+	fence_full(); /* pairs with the one in shm_arm() */
+	wake_if(shm, &shm->rx.shared->writer_waiting);
 }
 
 /* Sending */
@@ -115,17 +113,13 @@ static void *shm_reserve(struct link *link, size_t length)
 static ALWAYS_INLINE void commit(struct shm_link *shm, size_t length, size_t size)
 {
 	publish(shm, SHM_FRAME | (uint32_t)length, size);
-	/* Stores leave in order, so a burst would wait for each line in turn. A lone frame is
-	 * spared. */
-	if (++shm->tx.burst > 1)
-		fetch_ahead(shm->tx.ring, shm->tx.position, WRITE_AHEAD, shm->tx.burst == 2, true);
+	/* Stores leave in order, so a long burst would wait for each line in turn. */
+	prefetch_for_write(word_at(shm->tx.ring, shm->tx.position + WRITE_AHEAD));
 	wake_if(shm, &shm->tx.shared->reader_asleep);
 }
 
 static NOINLINE void commit_any(struct shm_link *shm, size_t length)
 {
-	if (length >= SHM_LONG_BYTES)
-		shm->tx.long_size = (unsigned int)shm_record_size(length);
 	commit(shm, length, shm_record_size(length));
 }
 
@@ -138,33 +132,33 @@ static void shm_commit(struct link *link, size_t length)
 }
 
 /*
- * The reader still has the ring's lines from the last lap. A long frame is likely to be followed by
- * its like, so the lines for that are taken back now, while nobody waits for them.
+ * The reader still has the ring's lines from the last lap. A burst is likely to be followed by its
+ * like, so the lines for that are taken back now, while nobody waits for them.
  */
-static NOINLINE void claim_next_lines(struct shm_link *shm)
+static NOINLINE void claim_next_lines(struct shm_link *shm, uint64_t burst)
 {
-	size_t size = shm->tx.long_size,
-	       to_end = SHM_RING_BYTES - shm->tx.position % SHM_RING_BYTES;
-	uint64_t start = shm->tx.position + (size > to_end ? to_end : CACHE_LINE);
+	uint64_t end = min_u64(shm->tx.position + min_u64(burst, CLAIM_BYTES_MAX) + CACHE_LINE,
+			       shm->tx.limit);
 
-	shm->tx.long_size = 0;
-	if (start + size > shm->tx.limit)
-		refresh_limits(shm);
-	if (start + size > shm->tx.limit)
-		return;
-	for (size_t at = 0; at + CACHE_LINE < size; at += CACHE_LINE)
-		prefetch_for_write(word_at(shm->tx.ring, start + at));
+	for (uint64_t at = shm->tx.position + CACHE_LINE; at < end; at += CACHE_LINE)
+		prefetch_for_write(word_at(shm->tx.ring, at));
 }
 
 static bool shm_flush(struct link *link)
 {
 	struct shm_link *shm = shm_link(link);
+	uint64_t burst = shm->tx.position - shm->tx.flushed;
 
-	shm->tx.burst = 0;
+	shm->tx.flushed = shm->tx.position;
 	fence_full(); /* pairs with the one in shm_arm() */
 	wake_if(shm, &shm->tx.shared->reader_asleep);
-	if (shm->tx.long_size)
-		claim_next_lines(shm);
+	/* An answer takes a while, so the misses that would soon delay a message are taken now. */
+	if (unlikely(shm->rx.position - shm->rx.published >= PUBLISH_BYTES * 3 / 4))
+		publish_progress(shm);
+	if (unlikely(shm->tx.position + CLAIM_BYTES_MAX > shm->tx.limit) && !shm->tx.refused)
+		refresh_limits(shm);
+	if (burst > CACHE_LINE)
+		claim_next_lines(shm, burst);
 	return true;
 }
 
@@ -215,16 +209,6 @@ static ALWAYS_INLINE uint32_t next_record(const struct shm_link *shm)
 	return (word ^ shm_stamp(shm->rx.position)) >> SHM_STAMP_SHIFT ? 0 : word;
 }
 
-static NOINLINE void publish_progress(struct shm_link *shm)
-{
-	shm->rx.published = shm->rx.position;
-	atomic_store_explicit(&shm->rx.shared->bytes_read, shm->rx.position, memory_order_release);
-	atomic_store_explicit(&shm->rx.shared->slots_read, shm->rx.slots_read,
-			      memory_order_release);
-	fence_full(); /* pairs with the one in shm_arm() */
-	wake_if(shm, &shm->rx.shared->writer_waiting);
-}
-
 static NOINLINE int read_chunk(struct shm_link *shm, const char *record, size_t record_length)
 {
 	size_t length = load32(record);
@@ -246,6 +230,13 @@ static NOINLINE int read_chunk(struct shm_link *shm, const char *record, size_t 
 	return 0;
 }
 
+/* Each record's place follows from the last one's word, which hides a burst from the CPU. */
+static ALWAYS_INLINE void read_ahead(const struct shm_link *shm, bool is_starting)
+{
+	for (size_t at = is_starting ? CACHE_LINE : READ_AHEAD; at <= READ_AHEAD; at += CACHE_LINE)
+		__builtin_prefetch(word_at(shm->rx.ring, shm->rx.position + at));
+}
+
 static NOINLINE int read_records(struct shm_link *shm, uint32_t word)
 {
 	int work = 0;
@@ -259,10 +250,8 @@ static NOINLINE int read_records(struct shm_link *shm, uint32_t word)
 
 		if (unlikely(offset + size > SHM_RING_BYTES))
 			return -EPROTO;
-		/* Each record's place follows from the last one's word, which hides a burst from
-		 * the CPU. */
 		if (work >= 2)
-			fetch_ahead(shm->rx.ring, shm->rx.position, READ_AHEAD, work == 2, false);
+			read_ahead(shm, work == 2);
 		if (likely(kind == SHM_FRAME)) {
 			rc = link_deliver(&shm->link, record, length);
 		} else if (kind == SHM_CHUNK) {

@@ -20,9 +20,8 @@ struct shm_link {
 		char (*slots)[SHM_SLOT_BYTES];
 		uint64_t slots_written, slots_limit, slots_at_trim;
 		uint32_t reader_ns;
-		unsigned int burst;	/* frames since the last flush */
-		unsigned int long_size; /* of the last of them that was long, or 0 */
-		bool refused;		/* the engine is waiting for room */
+		uint64_t flushed; /* `position` at the last flush */
+		bool refused;	  /* the engine is waiting for room */
 		bool slots_resident;
 	} tx;
 

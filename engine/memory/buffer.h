@@ -29,6 +29,12 @@ static ALWAYS_INLINE bool span_is_valid(const void *base, uint64_t length)
 	return !length || (base && length <= INT64_MAX && (uintptr_t)base + length > length);
 }
 
+/* A cheaper test, which every span in the lower half of the address space passes. */
+static ALWAYS_INLINE bool span_is_surely_valid(const void *base, uint64_t length)
+{
+	return (intptr_t)base > 0 && length <= INT64_MAX;
+}
+
 static ALWAYS_INLINE void buffer_set(struct buffer *buffer, const void *base, uint64_t length)
 {
 	buffer->base = (char *)base;

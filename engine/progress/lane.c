@@ -24,6 +24,8 @@ enum {
 };
 
 #define SWEEP_PERIOD MILLISECOND
+/* While every link is polled, their descriptors can tell only of a peer's death. */
+#define CHECK_PERIOD (8 * MILLISECOND)
 #define LONGEST_TICK SECOND
 
 atomic_bool process_is_exiting;
@@ -272,8 +274,10 @@ static NOINLINE int service(struct lane *lane)
 	if (asked)
 		atomic_store_explicit(&lane->service_due, false, memory_order_relaxed);
 	report_to_thread(lane, now);
-	if (lane->source_count > (sweep ? 0 : lane->hot_count))
+	if (lane->source_count > (now >= lane->next_check ? 0 : lane->hot_count)) {
 		work = sources_check_descriptors(lane);
+		lane->next_check = now + CHECK_PERIOD;
+	}
 	if (sweep) {
 		sources_cool_idle(lane);
 		lane->next_sweep = now + SWEEP_PERIOD;

@@ -78,7 +78,7 @@ struct lane {
 		polls; /* read by the progress thread, to see whether a borrower is there */
 	_Atomic uint64_t running_poller; /* its handle, or 0 */
 	unsigned int source_count, hot_count, hot_cost;
-	uint64_t next_sweep, last_tick, tick_period;
+	uint64_t next_sweep, next_check, last_tick, tick_period;
 	struct list tickers;
 	struct list berths;
 	struct list watches;

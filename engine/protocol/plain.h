@@ -58,6 +58,8 @@ static ALWAYS_INLINE struct request *plain_fill(struct caller *self, struct conn
 						enum operation operation, uint64_t tag,
 						const void *base, uint64_t length, void *handle_out)
 {
+	struct endpoint *endpoint = conn->endpoint;
+	struct lane *lane = conn->lane;
 	struct request *request = request_pop(self);
 
 	request->peer = conn->peer;
@@ -65,8 +67,10 @@ static ALWAYS_INLINE struct request *plain_fill(struct caller *self, struct conn
 	request->operation = (uint8_t)operation;
 	request->buffer.base = (char *)base;
 	request->buffer.length = length;
-	request->endpoint = conn->endpoint;
-	handle_store(handle_out, request_publish_as(request, conn->lane, 0));
+	request->endpoint = endpoint;
+	request->stage = STAGE_POSTED;
+	request->started_at = lane->clock;
+	handle_store(handle_out, request_publish_as(request, lane, 0));
 	return request;
 }
 
@@ -74,16 +78,14 @@ static ALWAYS_INLINE int plain_receive(struct caller *self, struct lane *inside,
 				       uint64_t tag, const void *base, uint64_t length,
 				       void *handle_out)
 {
-	struct request *request = plain_fill(self, conn, OP_RECEIVE, tag, base, length, handle_out);
 	struct matcher *matcher = &conn->endpoint->matcher;
+	struct envelope wanted = { 0, conn->peer, tag };
+	struct request *request = plain_fill(self, conn, OP_RECEIVE, tag, base, length, handle_out);
 
 	if (unlikely(length >= POST_HURRY_BYTES || tag == ANY_TAG || conn->discarding ||
 		     !list_is_empty(&matcher->arrivals) ||
-		     !matcher_post_exact(matcher, &request->posted,
-					 (struct envelope){ 0, conn->peer, tag })))
+		     !matcher_post_exact(matcher, &request->posted, wanted)))
 		return plain_start(self, inside, request);
-	request->stage = STAGE_POSTED;
-	request->started_at = conn->lane->clock;
 	plain_leave(self, inside);
 	return 0;
 }
