@@ -5,6 +5,10 @@
 
 #include <limits.h>
 
+enum {
+	PREFETCHED_REQUESTS = 6
+};
+
 static COLD int refuse_request(uint64_t progress)
 {
 	if (progress > (REQUEST_DETACHED | REQUEST_DONE))
@@ -187,20 +191,34 @@ static NOINLINE int wait_for_rest(struct caller *self, size_t count, struct weft
 	return obstacle == -ETIMEDOUT ? explain_timeout(patience->timeout_ms) : obstacle;
 }
 
+/* Requests that another thread has completed are in its cache. The first stands for all. */
+static size_t count_prefetches(struct caller *self, size_t count, struct weft_request **opaques)
+{
+	struct request *first =
+		count > PREFETCHED_REQUESTS ? request_find(to_handle(opaques[0])) : NULL;
+	struct lane *lane = first ? lane_of(first) : NULL;
+
+	return lane && !lease_is_held(self, lane) ? count - PREFETCHED_REQUESTS : 0;
+}
+
 int weft_waitall(size_t count, struct weft_request **opaques, int timeout_ms,
 		 struct weft_status *statuses)
 {
 	struct patience patience = { .timeout_ms = timeout_ms };
 	struct caller *self = caller_self();
+	size_t prefetches;
 
 	if (unlikely(!self || (count && !opaques)))
 		return self ? refuse_null("requests") : -ENOMEM;
 	wait_end_burst(self);
+	prefetches = count_prefetches(self, count, opaques);
 	/* As long as all goes well. */
 	for (size_t i = 0; i < count; i++) {
 		uint64_t handle = to_handle(opaques[i]);
 		struct request *request = request_find(handle);
 
+		if (unlikely(i < prefetches))
+			request_prefetch(to_handle(opaques[i + PREFETCHED_REQUESTS]));
 		if (likely(request) && !request_progress(request, handle))
 			wait_for_request(self, request, handle, &patience);
 		if (unlikely(!request || request_progress(request, handle) != REQUEST_DONE ||

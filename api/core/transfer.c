@@ -146,26 +146,34 @@ NOINLINE int transfer_post_any(const struct transfer_call *call,
 	struct request *request;
 	int rc = transfer_prepare(call, options, &request);
 
+	if (rc == 0 && !options && !call->is_list && operation_is_message(call->operation))
+		request->has_extras = false;
 	return transfer_submit(call, request, rc, opaque);
 }
 
-NOINLINE int transfer_post_afresh(const void *target, const void *base, size_t length,
-				  struct transfer_route route, uint64_t tag,
-				  const struct weft_op_options *options,
-				  struct weft_request **opaque)
+NOINLINE FLATTEN int transfer_post_afresh(const void *target, const void *base, size_t length,
+					  struct transfer_route route, uint64_t tag,
+					  const struct weft_op_options *options,
+					  struct weft_request **opaque)
 {
 	struct transfer_call call = { target, route.kind, route.operation, route.peer,
 				      tag,    base,	  length,	   false };
+	struct caller *self = this_caller;
+	struct destination *last;
+	struct lane *lane;
 
-	if (transfer_is_plain(call, options, opaque)) {
-		struct caller *self = this_caller;
-		struct destination *last = plain_destination(self, call.operation);
-		struct lane *inside = caller_lane(self);
-
-		if (plain_aim(self, to_handle(target), call.kind, call.peer, last) &&
-		    plain_enter(self, inside, last, call.operation))
-			return transfer_post_plain(self, inside, last->conn, call, opaque);
-	}
+	if (!transfer_is_plain(call, options, opaque))
+		return transfer_post_any(&call, options, opaque);
+	lane = plain_unlent_lane(self, to_handle(target), call.kind);
+	if (lane)
+		return plain_hand_in(self, lane, to_handle(target), call.kind,
+				     plain_new(self, call.operation, call.peer, tag, base, length),
+				     opaque);
+	last = plain_destination(self, call.operation);
+	lane = caller_lane(self);
+	if (plain_aim(self, to_handle(target), call.kind, call.peer, last) &&
+	    plain_enter(self, lane, last, call.operation))
+		return transfer_post_plain(self, lane, last->conn, call, opaque);
 	return transfer_post_any(&call, options, opaque);
 }
 

@@ -11,6 +11,7 @@
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
+#define FLATTEN __attribute__((flatten))
 #define COLD __attribute__((cold, noinline))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 

@@ -31,10 +31,16 @@ void inbox_push(struct inbox *inbox, struct cds_wfcq_node *node);
 /* Returns NULL if the inbox is empty, or if the next item's producer is still linking it. */
 struct cds_wfcq_node *inbox_pop(struct inbox *inbox);
 
+/* The last item so far, to be compared and not followed. */
+static ALWAYS_INLINE const struct cds_wfcq_node *inbox_newest(struct inbox *inbox)
+{
+	return __atomic_load_n(&inbox->tail.p, __ATOMIC_RELAXED);
+}
+
 /* False from the moment that a push begins, even while inbox_pop() cannot reach the item. */
 static ALWAYS_INLINE bool inbox_is_empty(struct inbox *inbox)
 {
-	return __atomic_load_n(&inbox->tail.p, __ATOMIC_RELAXED) == &inbox->head.node;
+	return inbox_newest(inbox) == &inbox->head.node;
 }
 
 #endif

@@ -287,14 +287,17 @@ static NOINLINE int service(struct lane *lane)
 	return work;
 }
 
+/* It stops at what was last when it began: chasing a producer would share every line with it. */
 NOINLINE int lane_drain(struct lane *lane)
 {
+	const struct cds_wfcq_node *last = inbox_newest(&lane->inbox);
+	struct cds_wfcq_node *node = NULL;
 	int done = 0;
 
-	for (; done < DRAIN_BUDGET; done++) {
-		struct cds_wfcq_node *node = inbox_pop(&lane->inbox);
+	for (; done < DRAIN_BUDGET && node != last; done++) {
 		struct work *work;
 
+		node = inbox_pop(&lane->inbox);
 		if (!node)
 			break;
 		work = container_of(node, struct work, node);

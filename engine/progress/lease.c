@@ -65,8 +65,7 @@ NOINLINE bool lease_borrow(struct caller *self, struct lane *lane)
 {
 	bool taken;
 
-	if (!atomic_load_explicit(&lane->lendable, memory_order_relaxed) ||
-	    holder_is_active(lane) || pthread_mutex_trylock(&lane->lease_lock) != 0)
+	if (holder_is_active(lane) || pthread_mutex_trylock(&lane->lease_lock) != 0)
 		return false;
 	taken = atomic_load(&lane->lendable) && change_owner(self, lane);
 	pthread_mutex_unlock(&lane->lease_lock);

@@ -29,12 +29,18 @@ static ALWAYS_INLINE void lease_step_out(struct caller *self, struct lane *lane)
 		lane_summon(lane);
 }
 
+/* Only a hint, unless the thread is inside. */
+static ALWAYS_INLINE bool lease_is_held(struct caller *self, struct lane *lane)
+{
+	return atomic_load_explicit(&lane->owner, memory_order_relaxed) == self;
+}
+
 /* Steps in, and returns whether this thread is the owner. If not, it has to step out again. */
 static ALWAYS_INLINE bool lease_try(struct caller *self, struct lane *lane)
 {
 	atomic_store_explicit(&self->inside, lane, memory_order_release);
 	fence_light(); /* pairs with fence_heavy() in lease_take() */
-	return atomic_load_explicit(&lane->owner, memory_order_relaxed) == self;
+	return lease_is_held(self, lane);
 }
 
 /* Enters a lane that this thread owns already. The thread is in no lane. */
@@ -46,12 +52,14 @@ static ALWAYS_INLINE bool lease_enter(struct caller *self, struct lane *lane)
 	return false;
 }
 
-/* Becomes the owner and enters, unless the lane is not for lending or its holder is active. */
+/* Becomes the owner and enters, unless the holder is active, or lending has ended meanwhile. */
 bool lease_borrow(struct caller *self, struct lane *lane);
 
 static ALWAYS_INLINE bool lease_enter_or_borrow(struct caller *self, struct lane *lane)
 {
-	return likely(lease_enter(self, lane)) || lease_borrow(self, lane);
+	return likely(lease_enter(self, lane)) ||
+	       (atomic_load_explicit(&lane->lendable, memory_order_relaxed) &&
+		lease_borrow(self, lane));
 }
 
 /* As lease_enter_or_borrow(), but asks a progress thread that is in the way to let go. */

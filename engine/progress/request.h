@@ -41,6 +41,11 @@ static inline bool operation_is_outbound(enum operation operation)
 	return operation <= OP_FLUSH;
 }
 
+static inline bool operation_is_message(enum operation operation)
+{
+	return operation <= OP_SEND_SYNC || operation == OP_RECEIVE;
+}
+
 static inline bool operation_is_one_sided(enum operation operation)
 {
 	return operation >= OP_PUT && operation <= OP_FLUSH;
@@ -120,14 +125,14 @@ struct request {
 		struct request *next_free;
 		struct endpoint *endpoint;
 	};
-	/* Runs on the lane once the request is done. It may post, and it frees the request. */
-	void (*continuation)(struct request *request);
+	struct work work;
+
+	/* Of a plain request, only the lane touches this line, and nobody writes the next. */
 	union {
 		uint64_t subject;    /* the handle that a claim yields, or that an event is about */
 		uint64_t started_at; /* a pending message or one-sided operation, by its lane's
 					clock */
 	};
-
 	union {
 		struct ordered_node posted;
 		struct message *claimed;
@@ -159,6 +164,9 @@ struct request {
 			unsigned int count;
 		} batch;
 	};
+
+	/* Runs on the lane once the request is done. It may post, and it frees the request. */
+	void (*continuation)(struct request *request);
 	struct reason *reason;
 	struct access *access;	   /* made when first needed, and kept for later uses */
 	struct staging *staging;   /* the same */
@@ -167,7 +175,6 @@ struct request {
 	uint32_t errands;	   /* open on its connection's links */
 
 	struct list node;
-	struct work work;
 	union { /* for the continuation */
 		void (*function)(void);
 		uint64_t queue;
@@ -291,6 +298,17 @@ static ALWAYS_INLINE struct request *request_find(uint64_t handle)
 	if (unlikely(handle_kind(handle) != HANDLE_REQUEST))
 		return NULL;
 	return slab_at(&request_table, handle_index(handle), sizeof(struct request));
+}
+
+/* Starts taking the lines that reading its outcome and freeing it will touch. */
+static ALWAYS_INLINE void request_prefetch(uint64_t handle)
+{
+	struct request *request = request_find(handle);
+
+	if (request) {
+		prefetch_for_write(&request->state);
+		prefetch_for_write(&request->next_free);
+	}
 }
 
 /* 0 while pending, else REQUEST_* flags; above those if the handle is stale. */

@@ -13,11 +13,15 @@
 
 /* Stands in for LEASE_TICK, for a tick after somebody has asked the thread to hurry. */
 #define HURRIED_TICK (50 * MICROSECOND)
+#define GATHER_TIME (MICROSECOND * 2 / 5)
 #define TIMER_SLACK (5 * MICROSECOND)
 
 enum {
 	IDLE_POLLS_PER_COARSE_READ = 8,
-	IDLE_POLLS_PER_CLOCK_READ = 64
+	IDLE_POLLS_PER_CLOCK_READ = 64,
+	/* More than a receive and a send, which a caller posts before it waits for an answer. */
+	FED_POLLS_MIN = 3,
+	GATHERED_ITEMS = 16,
 };
 
 static bool is_set(atomic_bool *flag)
@@ -78,6 +82,24 @@ static bool sleep_until(struct lane *lane, enum thread_state state, uint64_t dea
 }
 
 /*
+ * Each look at the inbox costs its producer a cache miss, three times what a post takes otherwise.
+ * So when poll after poll finds a few items there, this lets some gather.
+ */
+static int poll_and_gather(struct lane *lane, unsigned int *fed_polls)
+{
+	uint64_t before = atomic_load_explicit(&lane->inbox_items, memory_order_relaxed);
+	int work = lane_poll(lane);
+	uint64_t items = atomic_load_explicit(&lane->inbox_items, memory_order_relaxed) - before;
+
+	*fed_polls = items ? *fed_polls + 1 : 0;
+	if (*fed_polls >= FED_POLLS_MIN && items < GATHERED_ITEMS) {
+		for (uint64_t until = clock_now() + GATHER_TIME; clock_now() < until;)
+			cpu_relax();
+	}
+	return work;
+}
+
+/*
  * Polls until a caller wants the lane or it has been idle for long enough. Returns true in the
  * second case, with every link armed.
  */
@@ -86,7 +108,7 @@ static bool drive(struct lane *lane)
 	bool shares_cpu = !is_set(&lane->own_cpu);
 	uint64_t spin = atomic_load(&lane->spin);
 	uint64_t spin_until = 0; /* a lane that is taken over idle has done its spinning */
-	unsigned int idle_polls = 0;
+	unsigned int idle_polls = 0, fed_polls = 0;
 	bool worked = false;
 	uint64_t time = 0;
 
@@ -95,7 +117,7 @@ static bool drive(struct lane *lane)
 
 		if (idle_polls % IDLE_POLLS_PER_COARSE_READ == 0)
 			keep_time(lane, &time, !idle_polls);
-		if (lane_poll(lane)) {
+		if (poll_and_gather(lane, &fed_polls)) {
 			worked = true;
 			idle_polls = 0;
 		} else {

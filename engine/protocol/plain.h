@@ -1,7 +1,8 @@
 /*
  * The commonest posts, inlined: one span of host memory, in context 0, to be tested or waited for,
- * by a thread that owns the lane. Whatever is rarer is a tail call, so that these save and spill as
- * few registers as they can; at tens of millions of messages a second, that is a third of the cost.
+ * by a thread that owns the lane, or into its inbox. Whatever is rarer is a tail call, so that
+ * these save and spill as few registers as they can; at tens of millions of messages a second, that
+ * is a third of the cost.
  */
 #ifndef ENGINE_PROTOCOL_PLAIN_H
 #define ENGINE_PROTOCOL_PLAIN_H
@@ -54,19 +55,29 @@ static ALWAYS_INLINE bool plain_enter(struct caller *self, struct lane *inside,
 /* Starts a request that is published and filled, leaves the lane, and returns 0. */
 int plain_start(struct caller *self, struct lane *inside, struct request *request);
 
+/* The thread has a free request. */
+static ALWAYS_INLINE struct request *plain_new(struct caller *self, enum operation operation,
+					       int peer, uint64_t tag, const void *base,
+					       uint64_t length)
+{
+	struct request *request = request_pop(self);
+
+	request->peer = peer;
+	request->tag = tag;
+	request->operation = (uint8_t)operation;
+	request->buffer.base = (char *)base;
+	request->buffer.length = length;
+	return request;
+}
+
 static ALWAYS_INLINE struct request *plain_fill(struct caller *self, struct conn *conn,
 						enum operation operation, uint64_t tag,
 						const void *base, uint64_t length, void *handle_out)
 {
 	struct endpoint *endpoint = conn->endpoint;
 	struct lane *lane = conn->lane;
-	struct request *request = request_pop(self);
+	struct request *request = plain_new(self, operation, conn->peer, tag, base, length);
 
-	request->peer = conn->peer;
-	request->tag = tag;
-	request->operation = (uint8_t)operation;
-	request->buffer.base = (char *)base;
-	request->buffer.length = length;
 	request->endpoint = endpoint;
 	request->stage = STAGE_POSTED;
 	request->started_at = lane->clock;
@@ -110,6 +121,34 @@ static ALWAYS_INLINE int plain_send(struct caller *self, struct lane *inside, st
 		self->unflushed = conn->lane;
 	plain_leave(self, inside);
 	return 0;
+}
+
+/* The target's lane, if the inbox is this thread's only way in, and it has a free request. */
+static ALWAYS_INLINE struct lane *plain_unlent_lane(struct caller *self, uint64_t target,
+						    enum handle_kind kind)
+{
+	struct lane *lane = handle_lane(target, kind);
+
+	if (!lane || !self->free_requests || caller_lane(self) || lease_is_held(self, lane))
+		return NULL;
+	return atomic_load_explicit(&lane->lendable, memory_order_relaxed) ? NULL : lane;
+}
+
+/* Returns as post() does, and stores 0 for a handle on failure. */
+static ALWAYS_INLINE int plain_hand_in(struct caller *self, struct lane *lane, uint64_t target,
+				       enum handle_kind kind, struct request *request,
+				       void *handle_out)
+{
+	bool is_large = post_is_large(lane, request->buffer.length);
+	int rc;
+
+	request->stage = STAGE_NEW;
+	rc = post_to_inbox(target, kind, lane, request, handle_out, is_large);
+	if (unlikely(rc < 0)) {
+		request_free(self, request);
+		handle_store(handle_out, 0);
+	}
+	return rc;
 }
 
 #endif

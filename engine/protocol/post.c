@@ -76,7 +76,7 @@ static bool has_room(struct peer *peer)
 	       PENDING_SENDS_MAX;
 }
 
-static int refuse_send(const struct endpoint *endpoint, int peer)
+static COLD int refuse_send(const struct endpoint *endpoint, int peer)
 {
 	if (endpoint_has_ranks(endpoint))
 		return fail(-EAGAIN,
@@ -170,8 +170,8 @@ int post_from_lane(struct lane *lane, uint64_t comm, struct request *request)
 	return 0;
 }
 
-static int post_to_inbox(uint64_t handle, enum handle_kind kind, struct lane *lane,
-			 struct request *request, void *handle_out)
+FLATTEN int post_to_inbox(uint64_t handle, enum handle_kind kind, struct lane *lane,
+			  struct request *request, void *handle_out, bool unattended)
 {
 	int rc;
 
@@ -180,6 +180,10 @@ static int post_to_inbox(uint64_t handle, enum handle_kind kind, struct lane *la
 	if (rc == 0)
 		push(lane, request);
 	rcu_leave();
+	if (unattended)
+		lane_summon(lane);
+	else
+		lane_notify(lane);
 	return rc;
 }
 
@@ -202,11 +206,7 @@ NOINLINE int post(struct caller *self, uint64_t handle, enum handle_kind kind,
 		rc = post_holding(handle, kind, lane, request, handle_out);
 		post_leave(self, lane, unattended || !list_is_empty(&lane->continuations));
 	} else {
-		rc = post_to_inbox(handle, kind, lane, request, handle_out);
-		if (unattended)
-			lane_summon(lane);
-		else
-			lane_notify(lane);
+		rc = post_to_inbox(handle, kind, lane, request, handle_out, unattended);
 	}
 	if (rc < 0)
 		request_free(self, request);

@@ -26,6 +26,10 @@ int post(struct caller *self, uint64_t handle, enum handle_kind kind, struct req
  */
 int post_from_lane(struct lane *lane, uint64_t comm, struct request *request);
 
+/* The part of post() for a lane that another thread drives. It does not free the request. */
+int post_to_inbox(uint64_t handle, enum handle_kind kind, struct lane *lane,
+		  struct request *request, void *handle_out, bool unattended);
+
 /* What a thread that is about to leave a borrowed lane owes it after a post. */
 static ALWAYS_INLINE void post_leave(struct caller *self, struct lane *lane, bool unattended)
 {
