@@ -141,6 +141,13 @@ void lane_add_ticker(struct lane *lane, struct ticker *ticker, uint64_t period);
 uint64_t lane_next_tick(struct lane *lane);
 void lane_tick_now(struct lane *lane);
 
+/* Any thread. Has the holder look at the links, the clock and the descriptors, even if it only
+ * posts. */
+static inline void lane_ask_for_service(struct lane *lane)
+{
+	atomic_store_explicit(&lane->service_due, true, memory_order_relaxed);
+}
+
 /* Any thread. Wakes the progress thread. */
 void lane_wake(struct lane *lane);
 

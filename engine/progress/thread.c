@@ -29,11 +29,6 @@ static bool is_set(atomic_bool *flag)
 	return atomic_load(flag);
 }
 
-static void ask_for_service(struct lane *lane)
-{
-	atomic_store_explicit(&lane->service_due, true, memory_order_relaxed);
-}
-
 /* Changes every few milliseconds, and costs a few nanoseconds. */
 static uint64_t coarse_time(void)
 {
@@ -57,7 +52,7 @@ static void keep_time(struct lane *lane, uint64_t *last, bool was_busy)
 		count_up(was_busy ? &lane->busy_time : &lane->spin_time, now - *last);
 	*last = now;
 	lane->clock = clock_now();
-	ask_for_service(lane);
+	lane_ask_for_service(lane);
 }
 
 /* The time that others then run must not count for a poll that finds their work. */
@@ -212,7 +207,7 @@ static bool take_back(struct caller *self, struct lane *lane, bool offered)
 		}
 
 		if (now >= service_at) {
-			ask_for_service(lane);
+			lane_ask_for_service(lane);
 			service_at = now + LEASE_TICK;
 		}
 		alarm_rang = state == THREAD_SNOOZING;

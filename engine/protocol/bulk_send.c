@@ -13,6 +13,8 @@ enum {
 	CHUNKS_PER_POLL = 64,
 	/* Small enough to spread a message of a megabyte over several links. */
 	STRIPE_BYTES = 256 << 10,
+	/* So little is cheaper to copy than to give a slot or a system call of its own. */
+	PIECE_BYTES = 2 << 10,
 	SHORT_TRANSFER_BYTES = 4 << 20,
 };
 
@@ -90,7 +92,7 @@ static uint64_t push_on(struct path *path, struct request *request, struct chunk
 		range.length = min_u64(range.length, STRIPE_BYTES);
 	if (!staged)
 		count = payload_spans(request, range.offset, &range.length, spans, LINK_SPANS_MAX);
-	if (payload_is_fragmented(count, range.length))
+	if (!staged && (whole.length <= PIECE_BYTES || payload_is_fragmented(count, range.length)))
 		return push_piece(conn, request, whole);
 	cut = payload_cut(conn, request, whole, range.length);
 	if (staged)

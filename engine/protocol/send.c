@@ -9,7 +9,8 @@
 #include <inttypes.h>
 
 enum {
-	SENDS_PER_POLL = 1024
+	SENDS_PER_POLL = 1024,
+	RENDEZVOUS_PER_SERVICE = 256,
 };
 
 static void set_pending(struct conn *conn, uint32_t pending)
@@ -145,7 +146,9 @@ static bool announce(struct conn *conn, struct request *request, bool with_paylo
 	/* A notification that lacks credit waits for the peer's application, which no flush may. */
 	if (request->is_one_sided)
 		one_sided_retire(conn, request, true);
-	conn->counters.rendezvous_sent++;
+	/* A thread that only posts may have credit waiting, unread, in its link. */
+	if (++conn->counters.rendezvous_sent % RENDEZVOUS_PER_SERVICE == 0)
+		lane_ask_for_service(conn->lane);
 	send_count(conn, request->buffer.length);
 	return true;
 }
