@@ -43,6 +43,16 @@ struct gpu_signal {
 	uint32_t value;
 };
 
+struct gpu_copy {
+	void *to;
+	const void *from;
+	size_t length;
+	uint64_t mapped_to, mapped_from; /* the same two, as kernels see them */
+};
+
+/* A context's kernel for short copies. It lasts as long as the context. */
+struct gpu_copier;
+
 enum {
 	GPU_SIGNALS_MAX = 3
 };
@@ -74,6 +84,14 @@ struct gpu_driver {
 	int (*copy)(const struct gpu_stream *stream, void *to, const void *from, size_t length);
 	int (*signal)(const struct gpu_stream *stream, const struct gpu_signal *signals,
 		      unsigned int count);
+
+	/* Returns NULL if there is none. Loading it waits for all that the GPU has queued. */
+	const struct gpu_copier *(*find_copier)(void *context, bool may_load);
+	/* Queues the copies and then the store. Returns 1, or 0 if copy() would be faster. */
+	int (*copy_and_store)(const struct gpu_stream *stream, const struct gpu_copier *copier,
+			      const struct gpu_copy *copies, size_t count,
+			      const struct gpu_signal *store);
+
 	/* Returns 1 if all that is queued has run, else 0. */
 	int (*is_idle)(const struct gpu_stream *stream);
 };

@@ -6,18 +6,13 @@
 
 #include "api/core/gpu.h"
 #include "api/stream/queue.h"
+#include "engine/memory/mirror.h"
 #include "engine/progress/wait.h"
 
 #include <stdlib.h>
 
 enum {
 	COPIES_ON_STACK = 16
-};
-
-struct copy {
-	void *to;
-	const void *from;
-	size_t length;
 };
 
 /* The commands belong to the lane by the time that the copies are queued. */
@@ -27,9 +22,10 @@ struct batch {
 	bool is_triggered;     /* the lane must hear when the stream gets to it */
 	bool holds;
 	int timeout_ms;
-	struct copy *copies; /* before the trigger, or else after the wait */
+	struct gpu_copy *copies; /* before the trigger, or else after the wait */
 	size_t copy_count;
-	struct copy few[COPIES_ON_STACK];
+	const struct gpu_copier *copier; /* set if it can make them all */
+	struct gpu_copy few[COPIES_ON_STACK];
 };
 
 static struct request *command_of(struct list *node)
@@ -82,11 +78,32 @@ static struct gpu_signal await_release(const struct stream *stream, uint32_t pla
 				    place };
 }
 
+/*
+ * A helper leaves its copies to the copy engines: the host's calls must not depend on the program's
+ * kernels leaving room for another.
+ */
+static void add_copy(const struct stream *stream, struct batch *batch,
+		     const struct shipment *shipment, size_t length)
+{
+	const struct mirror *mirror = shipment->mirror;
+	char *buffer = shipment->buffer, *staged = shipment->staged;
+	uint64_t mapped = mirror->address + (uint64_t)(staged - mirror->bytes);
+
+	if (mirror->context != stream->gpu.context || stream->listed_for != stream->comm)
+		batch->copier = NULL;
+	else if (batch->copy_count == 0)
+		batch->copier = mirror->copier;
+	batch->copies[batch->copy_count++] =
+		shipment->is_receive
+			? (struct gpu_copy){ buffer, staged, length, (uintptr_t)buffer, mapped }
+			: (struct gpu_copy){ staged, buffer, length, mapped, (uintptr_t)buffer };
+}
+
 static int queue_copies(const struct stream *stream, const struct batch *batch)
 {
 	int rc = 0;
 
-	for (const struct copy *copy = batch->copies;
+	for (const struct gpu_copy *copy = batch->copies;
 	     rc == 0 && copy < batch->copies + batch->copy_count; copy++)
 		rc = copy->length
 			     ? gpu_driver.copy(&stream->gpu, copy->to, copy->from, copy->length)
@@ -109,9 +126,13 @@ static int tell_cuda(const struct stream *stream, const struct batch *batch, uin
 		rc = gpu_driver.signal(&stream->gpu, signals, count);
 		count = 0;
 	}
-	if (rc == 0)
-		rc = queue_copies(stream, batch);
 	signals[count++] = reach(stream, place);
+	if (rc == 0 && batch->copier)
+		rc = gpu_driver.copy_and_store(&stream->gpu, batch->copier, batch->copies,
+					       batch->copy_count, signals);
+	if (rc != 0)
+		return rc;
+	rc = queue_copies(stream, batch);
 	return rc < 0 ? rc : gpu_driver.signal(&stream->gpu, signals, count);
 }
 
@@ -171,6 +192,8 @@ static int submit(struct stream *stream, const struct batch *batch)
 		return command_refuse_closed();
 	if (!stream->beacon)
 		return 0;
+	if (batch->holds)
+		mirrors_count_waits(1);
 	stream->last_place = place + batch->holds;
 	return tell_cuda(stream, batch, place) < 0 ? give_up(stream) : 0;
 }
@@ -243,9 +266,7 @@ static int claim_all(const struct stream *stream, struct batch *batch)
 		}
 		if (stream->beacon && command_of(node)->command.uses_mirror &&
 		    !shipment->is_receive)
-			batch->copies[batch->copy_count++] =
-				(struct copy){ shipment->staged, shipment->buffer,
-					       shipment->length };
+			add_copy(stream, batch, shipment, shipment->length);
 	}
 	return 0;
 }
@@ -298,9 +319,7 @@ static bool claim_copy(const struct stream *stream, struct batch *batch, struct 
 	if (atomic_fetch_or(&shipment->claims, CLAIM_COPY) & CLAIM_COPY)
 		return false;
 	atomic_store(&shipment->copier, stream->handle);
-	batch->copies[batch->copy_count++] =
-		(struct copy){ shipment->buffer, shipment->staged,
-			       has_arrived ? shipment->status.length : shipment->length };
+	add_copy(stream, batch, shipment, has_arrived ? shipment->status.length : shipment->length);
 	return true;
 }
 

@@ -1,6 +1,7 @@
 #include "api/stream/queue.h"
 
 #include "engine/base/clock.h"
+#include "engine/memory/mirror.h"
 #include "engine/progress/wait.h"
 #include "engine/protocol/post.h"
 
@@ -86,14 +87,20 @@ void queue_forget_started(struct shipment *shipment)
 
 /* Commands. Each but a mark has a reference to the stream, and the caller has one of its own. */
 
+static void release(struct stream *stream)
+{
+	/* Pairs with the stream's wait, which so sees the buffers and the error word. */
+	atomic_store_explicit(&stream->beacon->released, stream->current.place + 1,
+			      memory_order_release);
+	mirrors_count_waits(-1);
+}
+
 static void end_command(struct stream *stream, struct request *command)
 {
 	if (stream->current.releases) {
 		stream->deadline = 0;
-		/* Pairs with the stream's wait, which so sees the buffers and the error word. */
 		if (stream->beacon)
-			atomic_store_explicit(&stream->beacon->released, stream->current.place + 1,
-					      memory_order_release);
+			release(stream);
 	}
 	/* Its shipment keeps the mirror that the CUDA stream will still copy to or from. */
 	if (stream->beacon && command_shipment(command) &&

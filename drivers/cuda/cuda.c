@@ -17,5 +17,7 @@ const struct gpu_driver gpu_driver = {
 	.own_stream = cuda_own_stream,
 	.copy = cuda_copy,
 	.signal = cuda_signal,
+	.find_copier = cuda_find_copier,
+	.copy_and_store = cuda_copy_and_store,
 	.is_idle = cuda_is_idle,
 };

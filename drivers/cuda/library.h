@@ -21,11 +21,14 @@ struct cuda_library {
 	PFN_cuDevicePrimaryCtxRetain_v7000 DevicePrimaryCtxRetain;
 	PFN_cuGetErrorName_v6000 GetErrorName;
 	PFN_cuInit_v2000 Init;
+	PFN_cuLaunchKernel_v4000 LaunchKernel;
 	PFN_cuMemHostGetDevicePointer_v3020 MemHostGetDevicePointer;
 	PFN_cuMemHostRegister_v6050 MemHostRegister;
 	PFN_cuMemHostUnregister_v4000 MemHostUnregister;
 	PFN_cuMemcpyAsync_v4000 MemcpyAsync;
+	PFN_cuModuleGetFunction_v2000 ModuleGetFunction;
 	PFN_cuModuleGetLoadingMode_v11070 ModuleGetLoadingMode;
+	PFN_cuModuleLoadData_v2000 ModuleLoadData;
 	PFN_cuPointerGetAttributes_v7000 PointerGetAttributes;
 	PFN_cuPointerSetAttribute_v6000 PointerSetAttribute;
 	PFN_cuStreamCreate_v2000 StreamCreate;

@@ -1,5 +1,6 @@
 #include "drivers/cuda/stream.h"
 
+#include "drivers/cuda/copier.h"
 #include "drivers/cuda/library.h"
 #include "engine/base/log.h"
 
@@ -16,6 +17,19 @@ struct own_stream {
 	struct gpu_stream stream;
 };
 
+/* Nor is this. */
+struct gpu_copier {
+	struct gpu_copier *next;
+	unsigned long long context_id;
+	CUfunction function; /* NULL if it could not be loaded */
+};
+
+enum {
+	/* Rounds of the copier's threads over the widest units. Past them, copy engines win. */
+	COPIER_ROUNDS_MAX = 8
+};
+
+static _Atomic(struct gpu_copier *) copiers;
 static pthread_mutex_t own_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct own_stream *own_streams;
 
@@ -188,6 +202,96 @@ int cuda_signal(const struct gpu_stream *stream, const struct gpu_signal *signal
 		result = cu.StreamBatchMemOp(stream->handle, count, operations, 0);
 	cuda_leave(&visit);
 	return result == CUDA_SUCCESS ? 0 : cuda_fail(result, "queuing a stream memory operation");
+}
+
+/* Asking for the function loads it, even if CUDA is lazy, so that no launch has to. */
+static CUfunction load_copier(CUcontext context)
+{
+	CUfunction function = NULL;
+	struct cuda_visit visit;
+	CUmodule module;
+	CUresult result;
+
+	if (cuda_enter(context, &visit) < 0)
+		return NULL;
+	result = cu.ModuleLoadData(&module, copier_text);
+	if (result == CUDA_SUCCESS)
+		result = cu.ModuleGetFunction(&function, module, COPIER_NAME);
+	cuda_leave(&visit);
+	if (result == CUDA_SUCCESS)
+		return function;
+	cuda_fail(result, "loading a kernel");
+	log_write(LOG_INFO, "short messages on CUDA streams will be slower, after failing at %s",
+		  failure_text());
+	return NULL;
+}
+
+/* No lock, which would be held while CUDA blocks. Two threads may so load one each. */
+const struct gpu_copier *cuda_find_copier(void *context, bool may_load)
+{
+	struct gpu_copier *copier = atomic_load(&copiers);
+	unsigned long long id;
+
+	if (cu.CtxGetId(context, &id) != CUDA_SUCCESS)
+		return NULL;
+	while (copier && copier->context_id != id)
+		copier = copier->next;
+	if (!copier && may_load && (copier = calloc(1, sizeof(*copier)))) {
+		copier->context_id = id;
+		copier->function = load_copier(context);
+		copier->next = atomic_load(&copiers);
+		while (!atomic_compare_exchange_weak(&copiers, &copier->next, copier))
+			continue;
+	}
+	return copier && copier->function ? copier : NULL;
+}
+
+static uint32_t width_for(const struct gpu_copy *copy)
+{
+	uint64_t all = copy->mapped_to | copy->mapped_from | copy->length;
+
+	if (all % COPIER_WIDEST == 0)
+		return COPIER_WIDEST;
+	return all % sizeof(uint32_t) == 0 ? sizeof(uint32_t) : 1;
+}
+
+/* A round of narrow units takes as long, and saves a copy engine less, so they count double. */
+static bool plan_job(struct copier_job *job, const struct gpu_copy *copies, size_t count)
+{
+	uint64_t cost = 0;
+
+	if (count > COPIER_SPANS_MAX)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t width = width_for(&copies[i]);
+		uint64_t units = copies[i].length / width;
+
+		cost += width == COPIER_WIDEST ? units : 2 * units;
+		job->units += (uint32_t)units;
+		job->spans[i] = (struct copier_span){ copies[i].mapped_to, copies[i].mapped_from,
+						      job->units, width };
+	}
+	return cost > 0 && cost <= (uint64_t)COPIER_ROUNDS_MAX * COPIER_THREADS_MAX;
+}
+
+int cuda_copy_and_store(const struct gpu_stream *stream, const struct gpu_copier *copier,
+			const struct gpu_copy *copies, size_t count, const struct gpu_signal *store)
+{
+	struct copier_job job = { .word = store->address, .value = store->value };
+	struct cuda_visit visit;
+	CUresult result;
+	int rc;
+
+	if (!plan_job(&job, copies, count))
+		return 0;
+	rc = cuda_enter(stream->context, &visit);
+	if (rc < 0)
+		return rc;
+	result = cu.LaunchKernel(copier->function, 1, 1, 1,
+				 (unsigned int)min_u64(job.units, COPIER_THREADS_MAX), 1, 1, 0,
+				 stream->handle, (void *[]){ &job }, NULL);
+	cuda_leave(&visit);
+	return result == CUDA_SUCCESS ? 1 : cuda_fail(result, "launching a kernel for copies");
 }
 
 int cuda_is_idle(const struct gpu_stream *stream)

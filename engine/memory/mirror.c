@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 static _Atomic(struct mirror *) unused;
+static atomic_int waits;
 
 /* The child has no copy of their memory. */
 static void forget_in_child(void)
@@ -24,7 +25,6 @@ __attribute__((constructor)) static void register_fork_hook(void)
 
 static int map_and_pin(struct mirror *mirror)
 {
-	uint64_t address;
 	int rc;
 
 	mirror->bytes = mmap(NULL, mirror->length, PROT_READ | PROT_WRITE,
@@ -32,7 +32,7 @@ static int map_and_pin(struct mirror *mirror)
 	if (mirror->bytes == MAP_FAILED)
 		return fail_errno("mapping %zu bytes", mirror->length);
 	madvise(mirror->bytes, mirror->length, MADV_DONTFORK);
-	rc = gpu_driver.pin(mirror->context, mirror->bytes, mirror->length, &address);
+	rc = gpu_driver.pin(mirror->context, mirror->bytes, mirror->length, &mirror->address);
 	if (rc < 0)
 		munmap(mirror->bytes, mirror->length);
 	return rc;
@@ -54,6 +54,7 @@ int mirror_create(void *context, size_t length, struct mirror **created)
 			    "register only the buffers that travel",
 			    failure_text());
 	}
+	mirror->copier = gpu_driver.find_copier(context, atomic_load(&waits) == 0);
 	*created = mirror;
 	return 0;
 }
@@ -89,4 +90,9 @@ void mirror_put(struct mirror *mirror)
 	mirror->next_unused = atomic_load(&unused);
 	while (!atomic_compare_exchange_weak(&unused, &mirror->next_unused, mirror))
 		continue;
+}
+
+void mirrors_count_waits(int change)
+{
+	atomic_fetch_add(&waits, change);
 }

@@ -8,11 +8,14 @@
 
 #include <stdatomic.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct mirror {
 	char *bytes;
 	size_t length;
-	void *context; /* the region's */
+	void *context;			 /* the region's */
+	uint64_t address;		 /* of its bytes, in that */
+	const struct gpu_copier *copier; /* of that, or NULL */
 	atomic_uint references;
 	struct mirror *next_unused;
 };
@@ -24,5 +27,11 @@ void mirrors_reap(void);
 /* Any thread. The second ignores NULL. */
 struct mirror *mirror_hold(struct mirror *mirror);
 void mirror_put(struct mirror *mirror);
+
+/*
+ * Any thread. Counts the waits of CUDA streams that have yet to be released. No copier is loaded
+ * while there is one, since that would wait for it, and it may wait for the loading thread.
+ */
+void mirrors_count_waits(int change);
 
 #endif

@@ -16,6 +16,7 @@ cuda_case_sources = files(
   'cases/one_sided.c',
   'cases/races.c',
   'cases/refusals.c',
+  'cases/stream_copies.c',
   'cases/stream_failures.c',
   'cases/stream_handles.c',
   'cases/stream_kernels.c',

@@ -47,7 +47,8 @@ static uint64_t forbidden_calls(void)
 {
 	static const char *const functions[] = { "cuLaunchHostFunc", "cuMemAlloc",
 						 "cuMemHostAlloc",   "cuMemHostRegister",
-						 "cuStreamCreate",   "cuStreamQuery" };
+						 "cuModuleLoadData", "cuStreamCreate",
+						 "cuStreamQuery" };
 	uint64_t calls = cuda_stand_in_totals().blocking_calls;
 
 	for (size_t i = 0; i < COUNT_OF(functions); i++)
@@ -68,6 +69,67 @@ STREAM_CASE(transfers_neither_synchronise_nor_call_back_nor_allocate, CUDA_STREA
 	CHECK_EQ(forbidden_calls(), before);
 	CHECK_EQ(comm_info(scene.comm, scene.peer).staged_bytes, 0);
 	CHECK(holds(slot(&scene, 1, LARGE), scene.peer));
+	close_scene(&scene);
+}
+
+/* Returns how many kernels an exchange with itself takes. */
+static uint64_t launches_for(const struct scene *scene, size_t length)
+{
+	uint64_t before = cuda_stand_in_calls("cuLaunchKernel");
+
+	fill(slot(scene, 0, length), before + length);
+	queue_exchange(scene, length);
+	CHECK_OK(drain(scene));
+	CHECK(holds(slot(scene, 1, length), before + length));
+	return cuda_stand_in_calls("cuLaunchKernel") - before;
+}
+
+STREAM_CASE(only_short_copies_on_the_programs_streams_take_a_kernel, DEVICE_STREAM, .ranks = 1)
+{
+	struct scene scene = open_scene(NULL, 0), elsewhere;
+	struct weft_transfer *send, *receive;
+
+	CHECK_EQ(launches_for(&scene, SMALL), 2);
+	CHECK_EQ(cuda_stand_in_calls("cuMemcpyAsync"), 0);
+	CHECK_EQ(launches_for(&scene, LARGE), 0);
+
+	send = plan_send(&scene, slot(&scene, 0, SMALL), 0);
+	receive = plan_recv(&scene, slot(&scene, 1, SMALL), 0);
+	CHECK_OK(weft_transfer_start(send));
+	CHECK_OK(weft_transfer_start(receive));
+	CHECK_OK(weft_transfer_wait(receive, PATIENCE_MS, NULL));
+	CHECK_EQ(cuda_stand_in_calls("cuLaunchKernel"), 2);
+
+	use_gpu(1);
+	elsewhere = second_stream(&scene, 0);
+	CHECK_EQ(launches_for(&elsewhere, SMALL), 0);
+	close_stream(&elsewhere);
+	start_gpu();
+	close_scene(&scene);
+}
+
+STREAM_CASE(copies_do_without_a_kernel_that_cannot_be_loaded, DEVICE_STREAM, .ranks = 1)
+{
+	struct scene scene;
+
+	cuda_stand_in_fail("cuModuleLoadData", 0, 1, CUDA_ERROR_JIT_COMPILER_NOT_FOUND);
+	scene = open_scene(NULL, 0);
+	CHECK_EQ(launches_for(&scene, SMALL), 0);
+	close_scene(&scene);
+}
+
+STREAM_CASE(the_kernel_is_loaded_once_when_no_stream_is_waiting, MAPPED_STREAM, .ranks = 1)
+{
+	struct scene scene = open_scene(NULL, 0);
+	struct buffer buffer = buffer_in(DEVICE, SMALL);
+
+	CHECK_EQ(launches_for(&scene, SMALL), 0);
+	CHECK_EQ(cuda_stand_in_calls("cuModuleLoadData"), 0);
+	for (int i = 0; i < 2; i++) {
+		enrol(scene.engine, &buffer, WEFT_REGION_STREAMED);
+		CHECK_EQ(cuda_stand_in_calls("cuModuleLoadData"), 1);
+		CHECK_OK(weft_region_deregister(buffer.region));
+	}
 	close_scene(&scene);
 }
 
@@ -142,20 +204,21 @@ STREAM_CASE(a_thread_that_waits_for_room_holds_up_no_other, MAPPED_STREAM, .rank
 }
 
 /* The stream is given up while a wait that was queued earlier holds it. */
-static void refuse_call(const struct scene *first, const char *function, unsigned int after)
+static void refuse_call(const struct scene *first, const char *function, unsigned int after,
+			size_t length)
 {
 	struct scene scene = second_stream(first, 0);
-	struct buffer buffer = slot(&scene, 1, SMALL);
+	struct buffer buffer = slot(&scene, 1, length);
 	int rc;
 
 	note("%s fails after %u", function, after);
 	queue_recv(&scene, slot(&scene, 0, SMALL), 0);
 	queue_witness(&scene);
 	cuda_stand_in_fail(function, after, 1, CUDA_ERROR_LAUNCH_FAILED);
-	rc = weft_stream_isend(scene.stream, buffer.bytes, SMALL, 0, 1, options_for(buffer), NULL);
-	buffer = slot(&scene, 2, SMALL);
+	rc = weft_stream_isend(scene.stream, buffer.bytes, length, 0, 1, options_for(buffer), NULL);
+	buffer = slot(&scene, 2, length);
 	for (int i = 0; rc == 0 && i < 2; i++)
-		rc = weft_stream_recv(scene.stream, buffer.bytes, SMALL, 0, 2, options_for(buffer),
+		rc = weft_stream_recv(scene.stream, buffer.bytes, length, 0, 2, options_for(buffer),
 				      NULL);
 	CHECK_EQ(rc, -EIO);
 	CHECK_CONTAINS(weft_last_error(), "CUDA_ERROR_LAUNCH_FAILED");
@@ -169,8 +232,10 @@ STREAM_CASE(a_call_that_cuda_refuses_gives_the_stream_up, DEVICE_STREAM, .ranks 
 	struct scene scene = open_scene(NULL, 0);
 
 	for (unsigned int after = 0; after < 3; after++) {
-		refuse_call(&scene, "cuMemcpyAsync", after);
-		refuse_call(&scene, "cuStreamBatchMemOp", after);
+		refuse_call(&scene, "cuMemcpyAsync", after, LARGE);
+		refuse_call(&scene, "cuStreamBatchMemOp", after, LARGE);
+		refuse_call(&scene, "cuLaunchKernel", after, SMALL);
+		refuse_call(&scene, "cuStreamBatchMemOp", after, SMALL);
 	}
 	close_scene(&scene);
 }

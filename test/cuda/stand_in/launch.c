@@ -1,5 +1,9 @@
-/* The calls that put work on a stream: copies, memory operations and host functions. */
+/* The calls that put work on a stream: copies, memory operations, host functions and kernels. */
 #include "test/cuda/stand_in/internal.h"
+
+#include "drivers/cuda/copier.h"
+
+#include <string.h>
 
 enum {
 	BATCH_MAX = 255,
@@ -193,4 +197,83 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value
 	};
 
 	return launch_operations("cuStreamWaitValue32", stream, 1, &params, 0);
+}
+
+/* As on a real GPU, it waits for all the context's work. A module's handle is its context's. */
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+	CUresult rc = enter("cuModuleLoadData", NEEDS_CONTEXT | NEEDS_NO_CAPTURE);
+
+	if (rc)
+		return leave(rc);
+	if (strcmp(image, copier_text) != 0)
+		die("the only kernel that is modelled is " COPIER_NAME);
+	queue_drain_context(current_context());
+	*module = (CUmodule)current_context();
+	return leave(CUDA_SUCCESS);
+}
+
+CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
+{
+	CUresult rc = enter("cuModuleGetFunction", NEEDS_CONTEXT);
+
+	if (!rc && strcmp(name, COPIER_NAME) != 0)
+		rc = CUDA_ERROR_NOT_FOUND;
+	if (!rc)
+		*hfunc = (CUfunction)hmod;
+	return leave(rc);
+}
+
+static void check_reach(const struct CUstream_st *stream, CUdeviceptr address, uint32_t width)
+{
+	const struct range *range = range_on_device(address);
+
+	if (!range || !is_visible(range, stream) || address % width != 0 ||
+	    (range->kind == RANGE_DEVICE && range->context != stream->context))
+		die("a kernel would fault on %u bytes at %#llx", width, address);
+}
+
+/* Returns how many steps do what the kernel's text would. */
+static unsigned int plan_job(struct step *steps, const struct CUstream_st *stream,
+			     const struct copier_job *job)
+{
+	unsigned int count = 0;
+
+	for (uint32_t first = 0; first < job->units; first = job->spans[count++].end) {
+		const struct copier_span *span = &job->spans[count];
+		size_t length = (size_t)(span->end - first) * span->width;
+
+		check_reach(stream, span->to, span->width);
+		check_reach(stream, span->from, span->width);
+		steps[count] = (struct step){ .pausable = true };
+		if (plan_copy(&steps[count], span->to, span->from, length))
+			die("a kernel would copy past the end of an allocation");
+		totals.copies++;
+		totals.copied_bytes += length;
+	}
+	steps[count] = (struct step){ .kind = STEP_WRITE, .value = job->value };
+	if (plan_word(&steps[count], stream, job->word))
+		die("a kernel would fault on its word");
+	totals.writes++;
+	return count + 1;
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY,
+			unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY,
+			unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream,
+			void **kernelParams, void **extra)
+{
+	struct CUstream_st *stream;
+	CUresult rc = enter_stream("cuLaunchKernel", NEEDS_CONTEXT, hStream, &stream);
+	struct step steps[COPIER_SPANS_MAX + 1];
+
+	if (!rc && (CUcontext)f != stream->context)
+		rc = CUDA_ERROR_INVALID_HANDLE;
+	if (!rc && (blockDimX == 0 || blockDimX > COPIER_THREADS_MAX))
+		rc = CUDA_ERROR_INVALID_VALUE;
+	if (rc)
+		return leave(rc);
+	if (stream->capture.status != CU_STREAM_CAPTURE_STATUS_NONE)
+		die("cuLaunchKernel was called on a stream that is being captured");
+	return leave(launch(stream, steps, plan_job(steps, stream, kernelParams[0])));
 }

@@ -4,7 +4,8 @@
  *
  * It has two devices, and runs each stream on a thread. The CPU faults on device addresses, which
  * are handed out again as soon as they are free. It aborts on what a real driver leaves undefined,
- * and on any call from a progress thread. Freeing and unregistering wait for queued work.
+ * and on any call from a progress thread. Freeing, unregistering and loading a module wait for
+ * queued work. The only kernel is weft's copier, whose job it carries out without reading the text.
  *
  * The controls work on any thread, in host functions too, and before cuInit(). A `function` is a
  * base name such as "cuMemAlloc"; one that the stand-in lacks aborts.
@@ -55,7 +56,7 @@ void cuda_stand_in_share_queue(bool shared);
 /* Queuing blocks while a queue holds this many calls. It starts as 1024. */
 void cuda_stand_in_set_queue_depth(unsigned int depth);
 
-/* After `after` more have begun, each cuMemcpyAsync() holds its stream instead of copying. */
+/* After `after` more have begun, each queued copy holds its stream instead of copying. */
 void cuda_stand_in_pause_copies(unsigned int after);
 void cuda_stand_in_resume_copies(void);
 
@@ -75,8 +76,8 @@ uint64_t cuda_stand_in_calls(const char *function);
 struct cuda_stand_in_totals {
 	/* So far. */
 	uint64_t calls;
-	uint64_t writes, waits;	       /* stream memory operations queued, alone or in batches */
-	uint64_t copies, copied_bytes; /* queued by cuMemcpyAsync() */
+	uint64_t writes, waits;	       /* queued, as stream memory operations or by the copier */
+	uint64_t copies, copied_bytes; /* queued by cuMemcpyAsync() or the copier */
 	uint64_t blocking_calls; /* synchronising, freeing, unpinning, and copies that block */
 	uint64_t captured;	 /* copies and host functions that went into a graph */
 

@@ -88,7 +88,7 @@ CASE(counted_progress_reports_a_copy_that_cuda_refuses)
 
 CASE(counted_a_call_that_cuda_refuses_fails_the_peers_receive)
 {
-	static const char *const functions[] = { "cuMemcpyAsync", "cuStreamBatchMemOp" };
+	static const char *const functions[] = { "cuLaunchKernel", "cuStreamBatchMemOp" };
 
 	join();
 	for (size_t i = 0; i < LENGTH(functions); i++) {
