@@ -11,6 +11,7 @@ struct request *command_new(enum command_kind kind, struct shipment *shipment)
 
 	if (!command)
 		return NULL;
+	command_prefetch_next(self);
 	command->command = (struct command){ .kind = (uint8_t)kind };
 	command->report.object = shipment;
 	if (shipment) {

@@ -22,6 +22,18 @@ static inline struct shipment *command_shipment(const struct request *command)
 	return command->report.object;
 }
 
+/*
+ * Call after taking a request. The lane frees a stream's requests, so the next is in its CPU's
+ * cache, and each atomic operation that follows would wait for one more line of it.
+ */
+static inline void command_prefetch_next(const struct caller *self)
+{
+	const char *next = (const char *)self->free_requests;
+
+	for (size_t offset = 0; next && offset < sizeof(struct request); offset += CACHE_LINE)
+		prefetch_for_write(next + offset);
+}
+
 /* Returns NULL without memory. `shipment` is optional. */
 struct request *command_new(enum command_kind kind, struct shipment *shipment);
 void command_free(struct request *command);

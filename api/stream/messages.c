@@ -79,7 +79,10 @@ static int prepare_request(const struct stream *stream, const struct transfer_ca
 	if (options->cq)
 		return fail(-EINVAL, "a stream's transfer takes no completion queue");
 	rc = transfer_prepare(call, options, request);
-	return rc < 0 ? rc : stream_check_peer(stream, *request);
+	if (rc < 0)
+		return rc;
+	command_prefetch_next(this_caller);
+	return stream_check_peer(stream, *request);
 }
 
 static int prepare(struct stream *stream, const struct transfer_call *call,
