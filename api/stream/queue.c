@@ -89,10 +89,11 @@ void queue_forget_started(struct shipment *shipment)
 
 static void release(struct stream *stream)
 {
+	/* First, so that a thread that has synchronised the stream finds none of its waits. */
+	mirrors_count_waits(-1);
 	/* Pairs with the stream's wait, which so sees the buffers and the error word. */
 	atomic_store_explicit(&stream->beacon->released, stream->current.place + 1,
 			      memory_order_release);
-	mirrors_count_waits(-1);
 }
 
 static void end_command(struct stream *stream, struct request *command)
