@@ -88,17 +88,23 @@ CASE(counted_progress_reports_a_copy_that_cuda_refuses)
 
 CASE(counted_a_call_that_cuda_refuses_fails_the_peers_receive)
 {
-	static const char *const functions[] = { "cuLaunchKernel", "cuStreamBatchMemOp" };
+	/* Each is part of the post, so the send cannot have left. */
+	static const struct {
+		const char *function;
+		uint32_t words;
+	} refusals[] = { { "cuLaunchKernel", SMALL },
+			 { "cuMemcpyAsync", LARGE },
+			 { "cuStreamBatchMemOp", LARGE } };
 
 	join();
-	for (size_t i = 0; i < LENGTH(functions); i++) {
-		struct buffer out = buffer_create(ON_DEVICE, SMALL, UNTOUCHED);
-		struct buffer in = buffer_create(ON_HOST, SMALL, UNTOUCHED);
+	for (size_t i = 0; i < LENGTH(refusals); i++) {
+		struct buffer out = buffer_create(ON_DEVICE, refusals[i].words, UNTOUCHED);
+		struct buffer in = buffer_create(ON_HOST, refusals[i].words, UNTOUCHED);
 		CUstream doomed = stream_create();
 		ib_status_t sent, received;
 
 		ib_wait_on_stream(&(ib_status_t){ 0 }, doomed);
-		cuda_stand_in_fail(functions[i], 0, 1, CUDA_ERROR_LAUNCH_FAILED);
+		cuda_stand_in_fail(refusals[i].function, 0, 1, CUDA_ERROR_LAUNCH_FAILED);
 		ib_send_on_stream(ALL_OF(out, next), &sent, doomed);
 		EXPECT_EQ(sent.error, -EIO);
 		ib_recv_on_stream(ALL_OF(in, previous), &received, stream);
