@@ -94,12 +94,13 @@ struct driver {
 	int (*poll)(struct link *link);
 	/*
 	 * Takes one chunk of `length` bytes, or returns false while the link is full. The link may
-	 * go on reading the payload until it takes another chunk, or until detach().
+	 * go on reading the payload until detach(), if it has that.
 	 */
 	bool (*send_chunk)(struct link *link, const void *head, size_t head_length,
 			   const struct iovec *spans, int count, size_t length);
-	/* Optional. Stops using the last chunk's payload, and still delivers it intact. */
-	void (*detach)(struct link *link);
+	/* Optional. Stops reading the chunks whose heads begin so, and still delivers them intact.
+	 */
+	void (*detach)(struct link *link, const void *prefix, size_t length);
 	/*
 	 * Optional, where closing would lose what has left but not arrived. Asked at every poll
 	 * until all of that has.

@@ -17,20 +17,25 @@ enum {
 	TCP_CHUNK_MAX = 1 << 20,
 	TCP_BUFFER_BYTES = 72 << 10, /* two of the largest frames, and some */
 	TCP_ONE_WAY_READS = 16,
+	/* Chunks share a system call until they reach one of these. */
+	TCP_GATHERED_CHUNKS = 32,
+	TCP_GATHERED_BYTES = 1 << 20,
+	TCP_SPANS_MAX = LINK_SPANS_MAX + 2 * TCP_GATHERED_CHUNKS,
 };
 
 struct tcp_link {
 	struct link link;
 	unsigned int patience_ms; /* with a network that acknowledges nothing, if it has siblings */
 
-	/* What has yet to be written: `buffer` up to `split`, the spans, then the rest of `buffer`.
-	 */
+	/* What has yet to be written: the spans, and then `tx_buffer` from `head` to `tail`. */
 	struct {
-		size_t head, split, tail;
-		int first_span, span_count;
-		void *detached; /* our own copy of the payload, if the engine took it back */
-		bool full;	/* the socket took less than it was given */
-		bool refused;	/* the engine is waiting for room */
+		size_t head, tail;
+		int first_span, end_span;
+		int chunk_count;
+		size_t gathered; /* bytes of those chunks */
+		void *detached;	 /* our own copy of the spans, if the engine took one back */
+		bool full;	 /* the socket took less than it was given */
+		bool refused;	 /* the engine is waiting for room */
 		int error;
 	} tx;
 
@@ -42,7 +47,13 @@ struct tcp_link {
 		uint64_t lone_reads; /* short ones since the last write */
 	} rx;
 
-	struct iovec spans[LINK_SPANS_MAX];
+	/* Payloads, and the parts of `tx_buffer` before them. The spare one is for its rest. */
+	struct iovec spans[TCP_SPANS_MAX + 1];
+	struct tcp_chunk {
+		const char *head; /* in `tx_buffer` */
+		size_t head_length;
+		int end_span;
+	} chunks[TCP_GATHERED_CHUNKS];
 	char tx_buffer[TCP_BUFFER_BYTES];
 	char rx_buffer[TCP_BUFFER_BYTES];
 };
@@ -54,7 +65,7 @@ static inline struct tcp_link *tcp_link(struct link *link)
 
 static inline bool tcp_has_unwritten(const struct tcp_link *tcp)
 {
-	return tcp->tx.head != tcp->tx.tail || tcp->tx.span_count;
+	return tcp->tx.head != tcp->tx.tail || tcp->tx.end_span;
 }
 
 void *tcp_reserve(struct link *link, size_t length);
@@ -62,7 +73,7 @@ void tcp_commit(struct link *link, size_t length);
 bool tcp_flush(struct link *link);
 bool tcp_send_chunk(struct link *link, const void *head, size_t head_length,
 		    const struct iovec *spans, int count, size_t length);
-void tcp_detach(struct link *link);
+void tcp_detach(struct link *link, const void *prefix, size_t length);
 /* Makes one system call. */
 void tcp_write(struct tcp_link *tcp);
 

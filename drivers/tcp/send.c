@@ -10,9 +10,10 @@ enum {
 	SEND_FLAGS = MSG_DONTWAIT | MSG_NOSIGNAL
 };
 
-static void end_payload(struct tcp_link *tcp)
+static void end_spans(struct tcp_link *tcp)
 {
-	tcp->tx.span_count = 0;
+	tcp->tx.first_span = tcp->tx.end_span = tcp->tx.chunk_count = 0;
+	tcp->tx.gathered = 0;
 	free(tcp->tx.detached);
 	tcp->tx.detached = NULL;
 }
@@ -24,30 +25,28 @@ static COLD void stop_writing(struct tcp_link *tcp, int error)
 		tcp->tx.error = error == -EPIPE ? -ECONNRESET : error;
 	tcp->tx.head = tcp->tx.tail = 0;
 	tcp->tx.full = false;
-	end_payload(tcp);
+	end_spans(tcp);
 }
 
-static ssize_t write_with_payload(struct tcp_link *tcp)
+static struct iovec buffered_rest(struct tcp_link *tcp)
 {
-	struct iovec parts[LINK_SPANS_MAX + 2];
-	struct msghdr message = { .msg_iov = parts, .msg_iovlen = (size_t)tcp->tx.span_count + 2 };
+	return (struct iovec){ tcp->tx_buffer + tcp->tx.head, tcp->tx.tail - tcp->tx.head };
+}
 
-	parts[0] = (struct iovec){ tcp->tx_buffer + tcp->tx.head, tcp->tx.split - tcp->tx.head };
-	memcpy(parts + 1, tcp->spans + tcp->tx.first_span,
-	       (size_t)tcp->tx.span_count * sizeof(*parts));
-	parts[tcp->tx.span_count + 1] =
-		(struct iovec){ tcp->tx_buffer + tcp->tx.split, tcp->tx.tail - tcp->tx.split };
+static ssize_t write_with_spans(struct tcp_link *tcp)
+{
+	struct msghdr message = { .msg_iov = tcp->spans + tcp->tx.first_span,
+				  .msg_iovlen =
+					  (size_t)(tcp->tx.end_span - tcp->tx.first_span) + 1 };
+
+	tcp->spans[tcp->tx.end_span] = buffered_rest(tcp);
 	return sendmsg(tcp->link.fd, &message, SEND_FLAGS);
 }
 
-/* Returns how many of the written bytes came after the payload. */
-static size_t advance_payload(struct tcp_link *tcp, size_t written)
+/* Returns how many of the written bytes came after the spans. */
+static size_t advance_spans(struct tcp_link *tcp, size_t written)
 {
-	size_t before = min_u64(written, tcp->tx.split - tcp->tx.head);
-
-	tcp->tx.head += before;
-	written -= before;
-	for (; tcp->tx.span_count; tcp->tx.span_count--, tcp->tx.first_span++) {
+	for (; tcp->tx.first_span < tcp->tx.end_span; tcp->tx.first_span++) {
 		struct iovec *span = &tcp->spans[tcp->tx.first_span];
 
 		if (written < span->iov_len) {
@@ -57,7 +56,7 @@ static size_t advance_payload(struct tcp_link *tcp, size_t written)
 		}
 		written -= span->iov_len;
 	}
-	end_payload(tcp);
+	end_spans(tcp);
 	return written;
 }
 
@@ -69,8 +68,8 @@ void tcp_write(struct tcp_link *tcp)
 		stop_writing(tcp, tcp->tx.error);
 		return;
 	}
-	if (tcp->tx.span_count)
-		written = write_with_payload(tcp);
+	if (tcp->tx.end_span)
+		written = write_with_spans(tcp);
 	else
 		written = send(tcp->link.fd, tcp->tx_buffer + tcp->tx.head,
 			       tcp->tx.tail - tcp->tx.head, SEND_FLAGS);
@@ -81,8 +80,8 @@ void tcp_write(struct tcp_link *tcp)
 	}
 
 	if (written > 0) {
-		size_t frames = tcp->tx.span_count ? advance_payload(tcp, (size_t)written)
-						   : (size_t)written;
+		size_t frames =
+			tcp->tx.end_span ? advance_spans(tcp, (size_t)written) : (size_t)written;
 
 		tcp->tx.head += frames;
 		tcp->rx.lone_reads = 0;
@@ -129,11 +128,22 @@ void tcp_commit(struct link *link, size_t length)
 	tcp->tx.tail += TCP_WORD_BYTES + length;
 }
 
+static char *reserve_chunk(struct tcp_link *tcp, size_t head_length, int span_count)
+{
+	char *record;
+
+	if (tcp->tx.end_span + 1 + span_count > TCP_SPANS_MAX)
+		tcp_flush(&tcp->link);
+	record = tcp->tx.full ? NULL : tcp_reserve(&tcp->link, TCP_WORD_BYTES + head_length);
+	/* Making room may have filled the socket. */
+	return tcp->tx.full ? NULL : record;
+}
+
 bool tcp_send_chunk(struct link *link, const void *head, size_t head_length,
 		    const struct iovec *spans, int count, size_t length)
 {
 	struct tcp_link *tcp = tcp_link(link);
-	char *record = tcp->tx.full ? NULL : tcp_reserve(link, TCP_WORD_BYTES + head_length);
+	char *record = reserve_chunk(tcp, head_length, count);
 
 	if (!record) {
 		tcp->tx.refused = true;
@@ -144,38 +154,62 @@ bool tcp_send_chunk(struct link *link, const void *head, size_t head_length,
 	memcpy(record + TCP_WORD_BYTES, head, head_length);
 	tcp->tx.tail += TCP_CHUNK_PREFIX_BYTES + head_length;
 
-	tcp->tx.split = tcp->tx.tail;
-	tcp->tx.first_span = 0;
-	tcp->tx.span_count = count;
-	memcpy(tcp->spans, spans, (size_t)count * sizeof(*spans));
+	tcp->spans[tcp->tx.end_span++] = buffered_rest(tcp);
+	tcp->tx.head = tcp->tx.tail;
+	memcpy(tcp->spans + tcp->tx.end_span, spans, (size_t)count * sizeof(*spans));
+	tcp->tx.end_span += count;
+	tcp->chunks[tcp->tx.chunk_count++] =
+		(struct tcp_chunk){ record + TCP_WORD_BYTES, head_length, tcp->tx.end_span };
+	tcp->tx.gathered += length;
 	/* Scattered pages are translated here side by side, where the kernel would wait for each.
 	 */
 	for (int i = 1; i < count; i++)
 		__builtin_prefetch(spans[i].iov_base);
-	tcp_write(tcp);
+	if (tcp->tx.chunk_count == TCP_GATHERED_CHUNKS || tcp->tx.gathered >= TCP_GATHERED_BYTES)
+		tcp_write(tcp);
 	return true;
 }
 
-void tcp_detach(struct link *link)
+static bool is_reading(const struct tcp_link *tcp, const void *prefix, size_t length)
 {
-	struct tcp_link *tcp = tcp_link(link);
-	const struct iovec *spans = tcp->spans + tcp->tx.first_span;
+	for (int i = 0; i < tcp->tx.chunk_count; i++) {
+		const struct tcp_chunk *chunk = &tcp->chunks[i];
+
+		if (chunk->end_span > tcp->tx.first_span && chunk->head_length >= length &&
+		    memcmp(chunk->head, prefix, length) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void copy_spans(struct tcp_link *tcp)
+{
 	size_t length = 0;
 	char *copy;
 
-	for (int i = 0; i < tcp->tx.span_count; i++)
-		length += spans[i].iov_len;
-	if (!length || tcp->tx.detached)
-		return;
-	copy = malloc(length);
+	for (int i = tcp->tx.first_span; i < tcp->tx.end_span; i++)
+		length += tcp->spans[i].iov_len;
+	copy = length ? malloc(length) : NULL;
 	if (!copy) {
 		stop_writing(tcp, -ENOMEM);
 		return;
 	}
 	tcp->tx.detached = copy;
-	for (int i = 0; i < tcp->tx.span_count; i++)
-		copy = mempcpy(copy, spans[i].iov_base, spans[i].iov_len);
+	for (int i = tcp->tx.first_span; i < tcp->tx.end_span; i++)
+		copy = mempcpy(copy, tcp->spans[i].iov_base, tcp->spans[i].iov_len);
 	tcp->spans[0] = (struct iovec){ tcp->tx.detached, length };
-	tcp->tx.first_span = 0;
-	tcp->tx.span_count = 1;
+	tcp->tx.first_span = tcp->tx.chunk_count = 0;
+	tcp->tx.end_span = 1;
+}
+
+/* The link is full if it copies, and so takes no other chunk until the copy has been written. */
+void tcp_detach(struct link *link, const void *prefix, size_t length)
+{
+	struct tcp_link *tcp = tcp_link(link);
+
+	if (!is_reading(tcp, prefix, length))
+		return;
+	tcp_flush(link);
+	if (is_reading(tcp, prefix, length))
+		copy_spans(tcp);
 }

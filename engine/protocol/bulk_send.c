@@ -68,7 +68,6 @@ static uint64_t send_chunk(struct path *path, struct chunk range, const struct i
 		return 0;
 	}
 	source_sent(conn->lane, &path->source);
-	path->reading_from = range.id;
 	if (conn->replays) {
 		bulk_forget_finished(conn, path);
 		append_chunk(conn, &path->chunks_sent.fifo, &range);
@@ -250,11 +249,14 @@ int bulk_send(struct conn *conn)
 
 void bulk_detach(struct conn *conn, uint64_t id)
 {
+	char head[LINK_HEAD_MAX];
+
+	frame_encode(head, &(struct frame){ FRAME_CHUNK, 0, { id } });
 	for (unsigned int i = 0; i < conn->terms.links; i++) {
 		struct link *link = conn->paths[i].source.link;
 
-		if (link && conn->paths[i].reading_from == id && link->driver->detach)
-			link->driver->detach(link);
+		if (link && link->driver->detach)
+			link->driver->detach(link, head, frame_size(1));
 	}
 }
 

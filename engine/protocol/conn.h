@@ -63,7 +63,6 @@ struct path {
 	uint64_t landed;
 	uint64_t chunks_received;
 
-	uint64_t reading_from;	      /* the transfer whose payload the link may still be reading */
 	struct chunk_log chunks_sent; /* if the connection replays */
 
 	struct fifo loans; /* not yet returned */

@@ -100,7 +100,6 @@ void path_close(struct path *path)
 	path->state = PATH_DOWN;
 	link->driver->close(link);
 	path->source.link = NULL;
-	path->reading_from = 0;
 }
 
 static unsigned int drawbacks_of(const struct path *path)
