@@ -186,14 +186,19 @@ static void set_places(const struct batch *batch, uint32_t place)
 static int submit(struct stream *stream, const struct batch *batch)
 {
 	uint32_t place = stream->last_place + batch->is_triggered;
+	bool is_cuda_wait = stream->beacon && batch->holds;
 
 	set_places(batch, place);
-	if (!queue_add(stream, batch->commands))
+	/* Before the lane can release it, or the count would be short by another stream's wait. */
+	if (is_cuda_wait)
+		mirrors_count_waits(1);
+	if (!queue_add(stream, batch->commands)) {
+		if (is_cuda_wait)
+			mirrors_count_waits(-1);
 		return command_refuse_closed();
+	}
 	if (!stream->beacon)
 		return 0;
-	if (batch->holds)
-		mirrors_count_waits(1);
 	stream->last_place = place + batch->holds;
 	return tell_cuda(stream, batch, place) < 0 ? give_up(stream) : 0;
 }

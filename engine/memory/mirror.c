@@ -12,10 +12,11 @@
 static _Atomic(struct mirror *) unused;
 static atomic_int waits;
 
-/* The child has no copy of their memory. */
+/* The child has no copy of their memory, and no lane to release the waits. */
 static void forget_in_child(void)
 {
 	atomic_store(&unused, NULL);
+	atomic_store(&waits, 0);
 }
 
 __attribute__((constructor)) static void register_fork_hook(void)
