@@ -99,16 +99,22 @@ static void add_copy(const struct stream *stream, struct batch *batch,
 			: (struct gpu_copy){ staged, buffer, length, mapped, (uintptr_t)buffer };
 }
 
-static int queue_copies(const struct stream *stream, const struct batch *batch)
+static int copy_then_reach(const struct stream *stream, const struct batch *batch, uint32_t place)
 {
+	struct gpu_signal store = reach(stream, place);
 	int rc = 0;
 
+	if (batch->copier)
+		rc = gpu_driver.copy_and_store(&stream->gpu, batch->copier, batch->copies,
+					       batch->copy_count, &store);
+	if (rc != 0)
+		return rc < 0 ? rc : 0;
 	for (const struct gpu_copy *copy = batch->copies;
 	     rc == 0 && copy < batch->copies + batch->copy_count; copy++)
 		rc = copy->length
 			     ? gpu_driver.copy(&stream->gpu, copy->to, copy->from, copy->length)
 			     : 0;
-	return rc;
+	return rc < 0 ? rc : gpu_driver.signal(&stream->gpu, &store, 1);
 }
 
 /* The batch is at `place`, and one that holds the stream ends at the next. */
@@ -116,24 +122,18 @@ static int tell_cuda(const struct stream *stream, const struct batch *batch, uin
 {
 	struct gpu_signal signals[GPU_SIGNALS_MAX];
 	unsigned int count = 0;
-	int rc = 0;
+	int rc;
 
 	if (batch->holds && batch->is_triggered)
 		signals[count++] = reach(stream, place);
 	if (batch->holds)
 		signals[count++] = await_release(stream, ++place);
-	if (count && batch->copy_count) {
-		rc = gpu_driver.signal(&stream->gpu, signals, count);
-		count = 0;
+	if (batch->copy_count == 0) {
+		signals[count++] = reach(stream, place);
+		return gpu_driver.signal(&stream->gpu, signals, count);
 	}
-	signals[count++] = reach(stream, place);
-	if (rc == 0 && batch->copier)
-		rc = gpu_driver.copy_and_store(&stream->gpu, batch->copier, batch->copies,
-					       batch->copy_count, signals);
-	if (rc != 0)
-		return rc;
-	rc = queue_copies(stream, batch);
-	return rc < 0 ? rc : gpu_driver.signal(&stream->gpu, signals, count);
+	rc = count ? gpu_driver.signal(&stream->gpu, signals, count) : 0;
+	return rc < 0 ? rc : copy_then_reach(stream, batch, place);
 }
 
 struct breakage {
