@@ -66,9 +66,9 @@ static void fail_accesses(enum operation operation)
 	start_gpu();
 	route = open_raw_route(NULL);
 	room = buffer_in(DEVICE, HUGE);
-	key = swap_keys(enrol(route.engine, &room, 0));
-	options.region = room.region;
 	for (size_t i = 0; i < 2 * COUNT_OF(mishaps); i++) {
+		key = swap_keys(enrol(route.engine, &room, 0));
+		options.region = room.region;
 		arrange(&mishaps[i / 2], i % 2 ? TARGET : ORIGIN);
 		if (my_rank == ORIGIN)
 			CHECK_EQ(result_of(post_operation(
@@ -78,6 +78,9 @@ static void fail_accesses(enum operation operation)
 		barrier();
 		CHECK(gpus_still_talk(&route));
 		CHECK_EQ(weft_conn_iprobe(route.conn, 7, NULL, NULL), 0);
+		/* It waits for the last copies, which could take a later round's failure. */
+		CHECK_OK(weft_region_deregister(room.region));
+		room.region = NULL;
 	}
 	discard(room);
 }
