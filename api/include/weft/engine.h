@@ -52,6 +52,7 @@ struct weft_driver_info {
 	char name[16];
 	uint32_t is_usable;
 	char reason[768]; /**< why it is not, and what to change; otherwise empty */
+	uint32_t reserved;
 };
 #define WEFT_DRIVER_INFO_INIT WEFT_OPTIONS_INIT(weft_driver_info)
 
