@@ -72,9 +72,9 @@ static int write_info(struct weft_port_info *info, const struct driver *driver,
 	return info_write(info, &ours, sizeof(ours));
 }
 
-static int refuse_port(const struct engine *engine, int port)
+static int refuse_port(const struct engine *engine, int port, int error)
 {
-	return fail(-EINVAL, "there is no port %d: the engine has %u", port,
+	return fail(error, "there is no port %d: the engine has %u", port,
 		    fabrics_port_count(&engine->setup));
 }
 
@@ -88,7 +88,8 @@ int weft_engine_port_info(struct weft_engine *opaque, int port, struct weft_port
 	if (!engine)
 		return -EBADF;
 	driver = fabrics_describe(&engine->setup, (unsigned int)port, &facts);
-	rc = driver ? write_info(info, driver, &facts) : refuse_port(engine, port);
+	rc = driver ? write_info(info, driver, &facts)
+		    : refuse_port(engine, port, port < 0 ? -EINVAL : -ENOENT);
 	engine_put(engine);
 	return rc;
 }
@@ -101,7 +102,7 @@ static int set_stopped(struct weft_engine *opaque, int port, bool is_stopped)
 	if (!engine)
 		return -EBADF;
 	if (!fabrics_set_stopped(&engine->setup, (unsigned int)port, is_stopped))
-		rc = refuse_port(engine, port);
+		rc = refuse_port(engine, port, -EINVAL);
 	engine_put(engine);
 	return rc;
 }

@@ -50,8 +50,8 @@ CASE(an_engine_describes_the_ports_that_it_drives, .ranks = 1)
 		CHECK_EQ(info.packets_sent, 0);
 	}
 	CHECK_INVALID(weft_engine_port_info(engine, -1, &info));
-	CHECK_INVALID(weft_engine_port_info(engine, ports, &info));
-	CHECK_INVALID(weft_engine_port_info(engine, 0, NULL));
+	CHECK_EQ(weft_engine_port_info(engine, ports, &info), -ENOENT);
+	CHECK_EQ(weft_engine_port_info(engine, 0, NULL), ports > 0 ? -EINVAL : -ENOENT);
 }
 
 CASE(a_process_has_at_most_64_lanes, .ranks = 1, .polls = MANUAL)

@@ -226,7 +226,7 @@ CASE(addressing_finds_every_port_by_default, .ranks = 1)
 	CHECK_EQ(weft_engine_ports(engine), 2 * RAILS);
 	for (int port = 0; port < 2 * RAILS; port++)
 		CHECK(port_info(engine, port).active);
-	CHECK_INVALID(weft_engine_port_info(engine, 2 * RAILS, &info));
+	CHECK_EQ(weft_engine_port_info(engine, 2 * RAILS, &info), -ENOENT);
 	CHECK_INVALID(weft_engine_port_info(engine, -1, &info));
 }
 

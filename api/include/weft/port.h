@@ -75,7 +75,8 @@ WEFT_API int weft_engine_ports(struct weft_engine *engine);
 /**
  * Describe a port. It takes no lane, so it serves in any thread or callback.
  *
- * @retval -EINVAL There is no such port.
+ * @retval -ENOENT `port` is past the last one.
+ * @retval -EINVAL It is negative.
  */
 WEFT_API int weft_engine_port_info(struct weft_engine *engine, int port,
 				   struct weft_port_info *info);
