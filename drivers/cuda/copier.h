@@ -3,6 +3,9 @@
  * takes microseconds to hand a stream over and back, whatever the length. The kernel is text that
  * CUDA compiles, so building weft needs no nvcc. It never waits: one that polled would keep the
  * GPU from a peer that shares it, and a display's watchdog would kill it.
+ *
+ * Loading it waits for the GPU to drain, and a launch waits for room among the program's kernels.
+ * Either can deadlock, so it is used only under cuda.copy_kernel.
  */
 #ifndef DRIVERS_CUDA_COPIER_H
 #define DRIVERS_CUDA_COPIER_H

@@ -221,8 +221,7 @@ static CUfunction load_copier(CUcontext context)
 	if (result == CUDA_SUCCESS)
 		return function;
 	cuda_fail(result, "loading a kernel");
-	log_write(LOG_INFO, "short messages on CUDA streams will be slower, after failing at %s",
-		  failure_text());
+	log_write(LOG_WARN, "doing without cuda.copy_kernel, after failing at %s", failure_text());
 	return NULL;
 }
 

@@ -490,6 +490,15 @@ static const struct config_key keys[] = {
 			"of a process that needs any. Past it, copies are slower. From 1M to 4G.",
 	},
 	{
+		FIELD(cuda.copy_kernel),
+		.type = &config_switch,
+		.words = yes_or_no,
+		.default_value = "no",
+		.help = "Whether a kernel copies short messages on CUDA streams. It is faster, but "
+			"can deadlock: loading it waits for the GPU to drain, and each copy needs "
+			"room for a thread block.",
+	},
+	{
 		FIELD(nccl.accept_timeout),
 		.type = &config_timeout,
 		.min = 100 * MILLISECOND,

@@ -146,6 +146,7 @@ struct settings {
 	} dpdk;
 	struct {
 		uint64_t staging;
+		bool copy_kernel;
 	} cuda;
 	struct {
 		uint64_t accept_timeout;

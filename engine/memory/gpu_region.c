@@ -113,9 +113,12 @@ int gpu_region_open(struct region *region, const struct region_spec *spec)
 		return 0;
 	}
 	region->path = REGION_STAGED;
-	return spec->is_streamed
-		       ? mirror_create(allocation.context, region->memory.length, &region->mirror)
-		       : 0;
+	if (!spec->is_streamed)
+		return 0;
+	rc = mirror_create(allocation.context, region->memory.length, &region->mirror);
+	if (rc == 0 && region->registry->uses_copier)
+		mirror_find_copier(region->mirror);
+	return rc;
 }
 
 static struct region *listed_at(struct registry *registry, const void *address)

@@ -55,9 +55,18 @@ int mirror_create(void *context, size_t length, struct mirror **created)
 			    "register only the buffers that travel",
 			    failure_text());
 	}
-	mirror->copier = gpu_driver.find_copier(context, atomic_load(&waits) == 0);
 	*created = mirror;
 	return 0;
+}
+
+void mirror_find_copier(struct mirror *mirror)
+{
+	bool may_load = atomic_load(&waits) == 0;
+
+	mirror->copier = gpu_driver.find_copier(mirror->context, may_load);
+	if (!mirror->copier && !may_load)
+		log_write(LOG_INFO, "a GPU region does without cuda.copy_kernel, which cannot be "
+				    "loaded while a CUDA stream waits for a message");
 }
 
 void mirrors_reap(void)

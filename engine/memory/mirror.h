@@ -24,13 +24,17 @@ struct mirror {
 int mirror_create(void *context, size_t length, struct mirror **created);
 void mirrors_reap(void);
 
+/* For a new mirror, and only under cuda.copy_kernel: it may wait for the GPU to drain. */
+void mirror_find_copier(struct mirror *mirror);
+
 /* Any thread. The second ignores NULL. */
 struct mirror *mirror_hold(struct mirror *mirror);
 void mirror_put(struct mirror *mirror);
 
 /*
  * Any thread. Counts the waits of CUDA streams that have yet to be released. No copier is loaded
- * while there is one, since that would wait for it, and it may wait for the loading thread.
+ * while there is one, since that would wait for it, and it may wait for the loading thread. That
+ * covers neither the program's own waits, nor one that is queued once the loading has begun.
  */
 void mirrors_count_waits(int change);
 

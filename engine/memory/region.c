@@ -16,6 +16,7 @@ void registry_init(struct registry *registry, uint64_t engine, struct lane *cons
 		   const struct settings *settings)
 {
 	registry->staging_bytes = settings->cuda.staging;
+	registry->uses_copier = settings->cuda.copy_kernel;
 	registry->engine = engine;
 	registry->lanes = lanes;
 	pthread_mutex_init(&registry->lock, NULL);

@@ -93,6 +93,7 @@ struct registry {
 	struct token incarnation, secret;
 	struct fabric *fabric; /* the one with RDMA, or NULL */
 	uint64_t staging_bytes;
+	bool uses_copier; /* cuda.copy_kernel */
 
 	atomic_bool has_warned; /* of memory that its devices refused */
 

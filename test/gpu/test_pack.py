@@ -83,6 +83,13 @@ def the_packed_launcher_and_libraries_run_a_job():
 
 
 @case()
+def the_benchmark_of_one_rank_reports_both_settings():
+    process = Process(unpacked("--stand-in") / "run", "bench-1-rank", 1)
+    assert totals(process) == (2, 0, 0)
+    assert re.findall(r"# cuda\.copy_kernel = (.+)", process.stdout) == ["no", "yes"]
+
+
+@case()
 def a_failure_is_counted_and_the_later_cases_still_run():
     run = unpacked("--stand-in") / "run"
     process = Process(run, "gds-shm", "peers_*", "what_is_no_*", GDS_COMMS_TIMEOUT_MS="bad")

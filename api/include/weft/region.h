@@ -90,7 +90,8 @@ enum weft_region_flags {
 
 	/**
 	 * Its buffers may go on CUDA streams (stream.h). Unless the devices accept it, this pins as
-	 * much host memory again, and fails with -ENOMEM if that cannot be had.
+	 * much host memory again, and fails with -ENOMEM if that cannot be had. With
+	 * `cuda.copy_kernel`, registering may also wait for all that the GPU has queued.
 	 */
 	WEFT_REGION_STREAMED = 1 << 2,
 	/** Receives and gets into it leave weft_region_flush() to the program. */

@@ -1,4 +1,4 @@
-/* The copies between a CUDA stream's buffers and their mirror, which a kernel makes if short. */
+/* The copies between a CUDA stream's buffers and their mirror, by copy engines or by the kernel. */
 #include "test/cuda/support/scene.h"
 
 enum {
@@ -32,7 +32,7 @@ static void echo_batch(const struct scene *scene, size_t count, size_t longest, 
 		CHECK(holds_only(to[i], from[i].size, longest + i));
 }
 
-STREAM_CASE(batches_of_any_length_and_alignment_are_copied_exactly, DEVICE_STREAM, .ranks = 1)
+STREAM_CASE(batches_of_any_length_and_alignment_are_copied_exactly, MIRRORED_STREAMS, .ranks = 1)
 {
 	static const size_t lengths[] = {
 		1, 16, 20, 33, 256, 4096, 4097, 16 * KIB + 16, 128 * KIB
@@ -55,7 +55,7 @@ STREAM_CASE(batches_of_any_length_and_alignment_are_copied_exactly, DEVICE_STREA
 	close_scene(&scene);
 }
 
-STREAM_CASE(a_short_batch_is_copied_in_managed_memory, DEVICE_STREAM, .ranks = 1)
+STREAM_CASE(a_short_batch_is_copied_in_managed_memory, MIRRORED_STREAMS, .ranks = 1)
 {
 	struct scene scene = open_scene(NULL, 0), managed = scene;
 
@@ -69,7 +69,7 @@ STREAM_CASE(a_short_batch_is_copied_in_managed_memory, DEVICE_STREAM, .ranks = 1
 /* Loading a kernel would wait for the stream, and that for this thread. */
 STREAM_CASE(the_first_region_is_registered_while_a_stream_waits, MAPPED_STREAM, .ranks = 1)
 {
-	struct scene scene = open_scene(NULL, 0);
+	struct scene scene = open_scene(COPY_KERNEL, 0);
 	struct buffer buffer = pattern_in(DEVICE, SMALL, 1);
 
 	queue_recv(&scene, slot(&scene, 0, SMALL), 0);
@@ -83,7 +83,8 @@ STREAM_CASE(the_first_region_is_registered_while_a_stream_waits, MAPPED_STREAM, 
 	close_scene(&scene);
 }
 
-STREAM_CASE(the_first_copy_is_queued_behind_a_wait_when_loading_is_lazy, DEVICE_STREAM, .ranks = 1)
+STREAM_CASE(the_first_copy_is_queued_behind_a_wait_when_loading_is_lazy, MIRRORED_STREAMS,
+	    .ranks = 1)
 {
 	struct scene scene;
 

@@ -70,7 +70,7 @@ STREAM_CASE(a_kernels_check_can_fail, DEVICE_STREAM, .ranks = 1)
 	close_scene(&scene);
 }
 
-STREAM_CASE(default_streams_carry_transfers, DEVICE_STREAM, .ranks = 2)
+STREAM_CASE(default_streams_carry_transfers, MIRRORED_STREAMS, .ranks = 2)
 {
 	const CUstream defaults[] = { NULL, CU_STREAM_LEGACY, CU_STREAM_PER_THREAD };
 	struct scene scene = open_scene(NULL, 0), other = scene;
@@ -171,7 +171,7 @@ CASE(weft_leaves_a_capture_on_another_stream_valid, .ranks = 1)
 	CHECK_OK(cuStreamCreate(&other, CU_STREAM_NON_BLOCKING));
 	CHECK_OK(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
 
-	route = open_comm_route(NULL);
+	route = open_comm_route(COPY_KERNEL);
 	enrol(route.engine, &from, WEFT_REGION_STREAMED);
 	CHECK_EQ(weft_stream_from_cuda(route.comm, other, NULL, &stream), 1);
 	CHECK_OK(weft_stream_send(stream, from.bytes, LARGE, 0, 0, options_for(from), NULL));

@@ -84,7 +84,53 @@ static uint64_t launches_for(const struct scene *scene, size_t length)
 	return cuda_stand_in_calls("cuLaunchKernel") - before;
 }
 
-STREAM_CASE(only_short_copies_on_the_programs_streams_take_a_kernel, DEVICE_STREAM, .ranks = 1)
+STREAM_CASE(by_default_no_module_is_loaded_and_no_kernel_launched, DEVICE_STREAM, .ranks = 1)
+{
+	struct scene scene = open_scene(NULL, 0);
+
+	CHECK_EQ(launches_for(&scene, SMALL), 0);
+	CHECK_EQ(cuda_stand_in_calls("cuMemcpyAsync"), 2);
+	CHECK_EQ(launches_for(&scene, LARGE), 0);
+	close_scene(&scene);
+	CHECK_EQ(cuda_stand_in_calls("cuModuleLoadData"), 0);
+	CHECK_EQ(cuda_stand_in_calls("cuModuleGetFunction"), 0);
+	CHECK_EQ(cuda_stand_in_calls("cuLaunchKernel"), 0);
+}
+
+/* weft cannot know of this gate, so loading a module would never return. */
+STREAM_CASE(by_default_registering_waits_for_no_kernel, MAPPED_STREAM, .ranks = 1)
+{
+	struct scene scene = open_scene(NULL, 0);
+	struct buffer buffer = buffer_in(DEVICE, SMALL);
+
+	hold(&scene);
+	enrol(scene.engine, &buffer, WEFT_REGION_STREAMED);
+	let_go(&scene);
+	close_scene(&scene);
+}
+
+/* Returns how many modules have been loaded, once an engine with the kernel has had a mirror. */
+static uint64_t loads_after_registering(void)
+{
+	struct weft_engine *engine = open_engine(COPY_KERNEL);
+	struct buffer buffer = buffer_in(DEVICE, SMALL);
+
+	enrol(engine, &buffer, WEFT_REGION_STREAMED);
+	return cuda_stand_in_calls("cuModuleLoadData");
+}
+
+STREAM_CASE(an_engine_leaves_alone_the_kernel_that_another_has_loaded, DEVICE_STREAM, .ranks = 1)
+{
+	struct scene scene;
+
+	start_gpu();
+	CHECK_EQ(loads_after_registering(), 1);
+	scene = open_scene(NULL, 0);
+	CHECK_EQ(launches_for(&scene, SMALL), 0);
+	close_scene(&scene);
+}
+
+STREAM_CASE(only_short_copies_on_the_programs_streams_take_a_kernel, KERNEL_STREAM, .ranks = 1)
 {
 	struct scene scene = open_scene(NULL, 0), elsewhere;
 	struct weft_transfer *send, *receive;
@@ -108,7 +154,7 @@ STREAM_CASE(only_short_copies_on_the_programs_streams_take_a_kernel, DEVICE_STRE
 	close_scene(&scene);
 }
 
-STREAM_CASE(copies_do_without_a_kernel_that_cannot_be_loaded, DEVICE_STREAM, .ranks = 1)
+STREAM_CASE(copies_do_without_a_kernel_that_cannot_be_loaded, KERNEL_STREAM, .ranks = 1)
 {
 	struct scene scene;
 
@@ -120,7 +166,7 @@ STREAM_CASE(copies_do_without_a_kernel_that_cannot_be_loaded, DEVICE_STREAM, .ra
 
 STREAM_CASE(the_kernel_is_loaded_once_when_no_stream_is_waiting, MAPPED_STREAM, .ranks = 1)
 {
-	struct scene scene = open_scene(NULL, 0);
+	struct scene scene = open_scene(COPY_KERNEL, 0);
 	struct buffer buffer = buffer_in(DEVICE, SMALL);
 
 	CHECK_EQ(launches_for(&scene, SMALL), 0);
@@ -131,6 +177,31 @@ STREAM_CASE(the_kernel_is_loaded_once_when_no_stream_is_waiting, MAPPED_STREAM, 
 		CHECK_OK(weft_region_deregister(buffer.region));
 	}
 	close_scene(&scene);
+}
+
+STREAM_CASE(a_wait_puts_off_the_kernel_only_until_it_ends_in_whatever_way, MAPPED_STREAM,
+	    .ranks = 1)
+{
+	struct scene scene = open_scene(NULL, 0), destroyed = second_stream(&scene, 0);
+	struct scene refused = second_stream(&scene, 0), late = second_stream(&scene, 0);
+
+	queue_recv(&destroyed, slot(&scene, 0, SMALL), 0);
+	close_stream(&destroyed);
+
+	cuda_stand_in_fail("cuStreamBatchMemOp", 0, 1, CUDA_ERROR_LAUNCH_FAILED);
+	CHECK_EQ(weft_stream_wait_notify(refused.stream, 0, 1), -EIO);
+	close_stream(&refused);
+
+	CHECK_OK(weft_stream_set_timeout(late.stream, 1));
+	queue_recv(&late, slot(&scene, 1, SMALL), 1);
+	CHECK_EQ(drain(&late), -ETIME);
+	close_stream(&late);
+
+	queue_recv(&scene, slot(&scene, 2, SMALL), 2);
+	CHECK_EQ(loads_after_registering(), 0);
+	close_engine(scene.engine);
+	await_cuda(scene.cuda);
+	CHECK_EQ(loads_after_registering(), 1);
 }
 
 static void exchange_on_two_streams(bool shares_queue, unsigned int depth)
@@ -168,7 +239,7 @@ STREAM_CASE(a_queue_of_one_call_does_not_deadlock, CUDA_STREAMS, .ranks = 2,
 	exchange_on_two_streams(false, 1);
 }
 
-STREAM_CASE(a_shared_queue_of_two_calls_does_not_deadlock, DEVICE_STREAM, .ranks = 2,
+STREAM_CASE(a_shared_queue_of_two_calls_does_not_deadlock, MIRRORED_STREAMS, .ranks = 2,
 	    .polls = ADAPTIVE | BUSY)
 {
 	exchange_on_two_streams(true, 2);
@@ -227,14 +298,16 @@ static void refuse_call(const struct scene *first, const char *function, unsigne
 	close_stream(&scene);
 }
 
-STREAM_CASE(a_call_that_cuda_refuses_gives_the_stream_up, DEVICE_STREAM, .ranks = 1)
+STREAM_CASE(a_call_that_cuda_refuses_gives_the_stream_up, MIRRORED_STREAMS, .ranks = 1)
 {
+	const struct setting *setting = running_case->variant;
+	const char *short_copy = setting->has_copy_kernel ? "cuLaunchKernel" : "cuMemcpyAsync";
 	struct scene scene = open_scene(NULL, 0);
 
 	for (unsigned int after = 0; after < 3; after++) {
 		refuse_call(&scene, "cuMemcpyAsync", after, LARGE);
 		refuse_call(&scene, "cuStreamBatchMemOp", after, LARGE);
-		refuse_call(&scene, "cuLaunchKernel", after, SMALL);
+		refuse_call(&scene, short_copy, after, SMALL);
 		refuse_call(&scene, "cuStreamBatchMemOp", after, SMALL);
 	}
 	close_scene(&scene);

@@ -9,10 +9,11 @@ enum {
 
 /* In the order of enum settings. */
 static const struct setting all_settings[] = {
-	{ "host", false, HOST },
-	{ "staged", false, DEVICE },
-	{ "device", true, DEVICE },
-	{ "mapped", true, MAPPED },
+	{ .name = "host", .place = HOST },
+	{ .name = "staged", .place = DEVICE },
+	{ .name = "device", .is_cuda = true, .place = DEVICE },
+	{ .name = "mapped", .is_cuda = true, .place = MAPPED },
+	{ .name = "kernel", .is_cuda = true, .place = DEVICE, .has_copy_kernel = true },
 };
 
 void register_stream_case(struct test_case pattern, unsigned int settings)
@@ -31,7 +32,8 @@ void register_stream_case(struct test_case pattern, unsigned int settings)
 		cases[count] = pattern;
 		cases[count].name = names[count];
 		cases[count].variant = &all_settings[i];
-		if (pattern.ranks == 1 || (1U << i & (STAGED_STREAM | MAPPED_STREAM)))
+		if (pattern.ranks == 1 ||
+		    (1U << i & (STAGED_STREAM | MAPPED_STREAM | KERNEL_STREAM)))
 			cases[count].driver = "shm";
 		register_case(&cases[count++]);
 	}
@@ -64,6 +66,8 @@ struct scene open_scene(const char *settings, uint32_t flags)
 
 	start_gpu();
 	load_kernels();
+	if (setting->has_copy_kernel)
+		settings = text(COPY_KERNEL " %s", settings ? settings : "");
 	scene.engine = open_engine(settings);
 	scene.comm = open_comm(scene.engine, NULL);
 	scene.memory = buffer_in(setting->place, (size_t)SLOTS * SLOT_SIZE);

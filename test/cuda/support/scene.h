@@ -4,6 +4,8 @@
 
 #include "test/cuda/support/buffers.h"
 
+#define COPY_KERNEL "cuda.copy_kernel=yes"
+
 enum {
 	SLOTS = 4,
 	SLOT_SIZE = LARGE + 9,
@@ -13,6 +15,7 @@ struct setting {
 	const char *name;
 	bool is_cuda;
 	enum place place;
+	bool has_copy_kernel;
 };
 
 enum settings {
@@ -20,13 +23,15 @@ enum settings {
 	STAGED_STREAM = 1 << 1, /* "staged": a host stream with device memory */
 	DEVICE_STREAM = 1 << 2, /* "device": a CUDA stream with device memory */
 	MAPPED_STREAM = 1 << 3, /* "mapped": a CUDA stream with host memory */
-	CUDA_STREAMS = DEVICE_STREAM | MAPPED_STREAM,
+	KERNEL_STREAM = 1 << 4, /* "kernel": as "device", with cuda.copy_kernel */
+	MIRRORED_STREAMS = DEVICE_STREAM | KERNEL_STREAM,
+	CUDA_STREAMS = MIRRORED_STREAMS | MAPPED_STREAM,
 	ALL_STREAMS = HOST_STREAM | STAGED_STREAM | CUDA_STREAMS,
 };
 
 /*
  * A CASE that runs once for each of `settings`, whose name then ends its own. A lone rank, and the
- * settings "staged" and "mapped", ask nothing new of a driver, and so run only over shm.
+ * settings "staged", "mapped" and "kernel", ask nothing new of a driver, and so run only over shm.
  */
 #define STREAM_CASE(id, settings, ...)                                                          \
 	static void id(void);                                                                   \

@@ -4,6 +4,7 @@
 #include "test/gpu/gds/halo.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 enum {
 	ITERATIONS = 1000,
@@ -96,7 +97,9 @@ CASE(counted_a_call_that_cuda_refuses_fails_the_peers_receive)
 			 { "cuMemcpyAsync", LARGE },
 			 { "cuStreamBatchMemOp", LARGE } };
 
+	EXPECT_OK(setenv("WEFT_CUDA_COPY_KERNEL", "yes", true));
 	join();
+	EXPECT_OK(unsetenv("WEFT_CUDA_COPY_KERNEL"));
 	for (size_t i = 0; i < LENGTH(refusals); i++) {
 		struct buffer out = buffer_create(ON_DEVICE, refusals[i].words, UNTOUCHED);
 		struct buffer in = buffer_create(ON_HOST, refusals[i].words, UNTOUCHED);

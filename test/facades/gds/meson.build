@@ -88,19 +88,23 @@ endforeach
 
 # The other cases hold a stream at a gate while they queue more than a short queue takes.
 tight_queue = ['CUDA_STAND_IN_SHARED_QUEUE=1', 'CUDA_STAND_IN_QUEUE_DEPTH=3']
+gds_variants = {'tight': tight_queue, 'kernel': ['WEFT_CUDA_COPY_KERNEL=yes']}
+gds_kernel_sample = ['halo_by_prepare_*', 'every_kind_*', 'a_subrange_*', 'a_short_*',
+  'an_oversized_*', 'a_receive_lands_*', 'the_deadline_frees_*', 'finalize_*']
 foreach run : [
   ['cases', 'openmpi', '2', 'shm', []],
   ['cases', 'mpich', '3', 'tcp', ['[!c]*']], # all but the counted ones,
   ['cases', 'mpich', '2', 'shm', ['*halo_by_*', 'wide_*', 'a_rejected_*'], 'tight'],
   ['cases', 'openmpi', '4', 'tcp', ['*halo_by_*', 'peers_are_*'], 'tight'],
+  ['cases', 'mpich', '2', 'shm', gds_kernel_sample, 'kernel'],
   ['bench', 'openmpi', '1', 'shm', ['3']],
   ['bench', 'mpich', '2', 'shm', ['3']],
 ]
   if run[1] in gds_programs
-    name = '-'.join(['gds', run[0], run[1], run[2], run[3]]) + (run.length() > 5 ? '-tight' : '')
+    name = '-'.join(['gds', run[0], run[1], run[2], run[3]]) + (run.length() > 5 ? '-' + run[5] : '')
     test(name, under_mpi,
       args: [run[1], run[2], gds_stand_in_programs[run[0] + '-' + run[1]], run[4]],
-      env: harness_drivers[run[3]] + stand_in_settings + (run.length() > 5 ? tight_queue : []),
+      env: harness_drivers[run[3]] + stand_in_settings + gds_variants.get(run.get(5, ''), []),
       suite: 'facades', kwargs: harness_test_options)
   endif
 endforeach

@@ -27,6 +27,10 @@ foreach mpi, parts : gds_programs
   driver = mpi == 'openmpi' ? 'shm' : 'tcp'
   test(f'gds-on-gpu-@mpi@-@driver@', under_mpi, args: [mpi, '2', cases],
     env: harness_drivers[driver], timeout: 1800, kwargs: gpu_test_options)
+  if mpi == 'mpich'
+    test('gds-on-gpu-kernel', under_mpi, args: [mpi, '2', cases, gds_kernel_sample],
+      env: harness_drivers['shm'] + gds_variants['kernel'], timeout: 1800, kwargs: gpu_test_options)
+  endif
   test(f'gds-bench-on-gpu-@mpi@', under_mpi, args: [mpi, mpi == 'openmpi' ? '2' : '1', bench, '20'],
     env: harness_drivers['shm'], timeout: 1800, kwargs: gpu_test_options)
 endforeach
