@@ -7,6 +7,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -99,6 +100,17 @@ struct caller *caller_adopt(struct caller *reserved)
 COLD struct caller *caller_register(void)
 {
 	return caller_adopt(caller_reserve());
+}
+
+uint64_t caller_yield(struct caller *self, uint64_t now)
+{
+	const uint64_t lonely_yield = 3 * MICROSECOND; /* a longer one ran another thread */
+	uint64_t after;
+
+	sched_yield();
+	after = clock_now();
+	self->crowded = after - now > lonely_yield;
+	return after;
 }
 
 void caller_sleep(struct caller *self, unsigned int seen, uint64_t deadline)

@@ -2,6 +2,7 @@
 #ifndef ENGINE_PROGRESS_CALLER_H
 #define ENGINE_PROGRESS_CALLER_H
 
+#include "engine/base/clock.h"
 #include "engine/base/compiler.h"
 
 #include <stdatomic.h>
@@ -63,6 +64,12 @@ static ALWAYS_INLINE struct lane *caller_lane(struct caller *self)
 {
 	return atomic_load_explicit(&self->inside, memory_order_relaxed);
 }
+
+/* A yield costs a fast reply some latency, so a thread that seems alone tries one this seldom. */
+#define YIELD_PERIOD (40 * MICROSECOND)
+
+/* Yields, and sets `crowded`. Takes the time, and returns it afresh. */
+uint64_t caller_yield(struct caller *self, uint64_t now);
 
 /* Sleeps until `deadline`, unless `wakeups` has moved from `seen` or does so. May return early. */
 void caller_sleep(struct caller *self, unsigned int seen, uint64_t deadline);

@@ -7,7 +7,6 @@
 #include "engine/progress/watch.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 
@@ -56,10 +55,11 @@ static void keep_time(struct lane *lane, uint64_t *last, bool was_busy)
 }
 
 /* The time that others then run must not count for a poll that finds their work. */
-static void give_way(struct lane *lane, uint64_t *time)
+static uint64_t give_way(struct caller *self, struct lane *lane, uint64_t now, uint64_t *time)
 {
-	sched_yield();
+	now = caller_yield(self, now);
 	keep_time(lane, time, false);
+	return now;
 }
 
 /* Returns true if somebody asked for the wake-up. */
@@ -98,17 +98,18 @@ static int poll_and_gather(struct lane *lane, unsigned int *fed_polls)
  * Polls until a caller wants the lane or it has been idle for long enough. Returns true in the
  * second case, with every link armed.
  */
-static bool drive(struct lane *lane)
+static bool drive(struct caller *self, struct lane *lane)
 {
 	bool shares_cpu = !is_set(&lane->own_cpu);
 	uint64_t spin = atomic_load(&lane->spin);
 	uint64_t spin_until = 0; /* a lane that is taken over idle has done its spinning */
 	unsigned int idle_polls = 0, fed_polls = 0;
 	bool worked = false;
-	uint64_t time = 0;
+	uint64_t time = 0, yielded = 0;
 
 	while (!is_set(&lane->stopping)) {
-		bool lendable;
+		bool lendable, is_in_the_way;
+		uint64_t now;
 
 		if (idle_polls % IDLE_POLLS_PER_COARSE_READ == 0)
 			keep_time(lane, &time, !idle_polls);
@@ -126,18 +127,23 @@ static bool drive(struct lane *lane)
 		}
 		if (!idle_polls)
 			continue;
-		if (idle_polls % IDLE_POLLS_PER_CLOCK_READ && !(shares_cpu && lendable))
+		/* A CPU of its own in this process may be that of many others too. */
+		is_in_the_way = shares_cpu || (lendable && self->crowded);
+		if (idle_polls % IDLE_POLLS_PER_CLOCK_READ && !(is_in_the_way && lendable))
 			continue;
 
-		if (worked)
-			spin_until = clock_now() + spin;
+		now = clock_now();
+		if (worked) {
+			spin_until = now + spin;
+			yielded = now;
+		}
 		worked = false;
-		if (clock_now() < max_u64(spin_until, watches_spin_until(lane))) {
-			if (shares_cpu)
-				give_way(lane, &time);
+		if (now < max_u64(spin_until, watches_spin_until(lane))) {
+			if (is_in_the_way || (lendable && now - yielded >= YIELD_PERIOD))
+				yielded = give_way(self, lane, now, &time);
 		} else if (!lendable) {
 			/* This costs little after so long, and rescues an overfull host. */
-			give_way(lane, &time);
+			give_way(self, lane, now, &time);
 		} else if (sources_cool_all(lane)) {
 			return true;
 		}
@@ -229,7 +235,7 @@ static void *run(void *arg)
 	while (take_back(self, lane, offered)) {
 		atomic_store(&lane->thread_state, THREAD_RUNNING);
 		lane->shares_cpu = lane->mode == POLL_ADAPTIVE && !is_set(&lane->own_cpu);
-		offered = !drive(lane);
+		offered = !drive(self, lane);
 		lane->shares_cpu = false;
 		if (offered) {
 			atomic_store(&lane->thread_state, THREAD_DOZING);

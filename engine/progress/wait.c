@@ -9,10 +9,6 @@
 #include <errno.h>
 #include <sched.h>
 
-/* A yield costs a fast reply some latency, so the first comes after a TCP round trip. */
-#define YIELD_PERIOD (40 * MICROSECOND)
-/* A yield that took longer than this ran another thread. */
-#define LONELY_YIELD (3 * MICROSECOND)
 #define MANUAL_NAP (200 * MICROSECOND)
 
 /* In units of LINK_COST_MEMORY. */
@@ -121,16 +117,6 @@ static void sleep_on(struct caller *self, struct request *request, uint64_t hand
 	atomic_compare_exchange_strong(&request->sleeper, &expected, NULL);
 }
 
-static uint64_t yield(struct caller *self, uint64_t before)
-{
-	uint64_t after;
-
-	sched_yield();
-	after = clock_now();
-	self->crowded = after - before > LONELY_YIELD;
-	return after;
-}
-
 int wait_for_request(struct caller *self, struct request *request, uint64_t handle,
 		     struct patience *patience)
 {
@@ -172,7 +158,7 @@ int wait_for_request(struct caller *self, struct request *request, uint64_t hand
 		if (now - idle_since >= atomic_load_explicit(&lane->spin, memory_order_relaxed))
 			sleep_on(self, request, handle, lane, patience->deadline);
 		else if (self->crowded || in_the_way || now - yielded >= YIELD_PERIOD)
-			yielded = yield(self, now);
+			yielded = caller_yield(self, now);
 		if (request_progress(request, handle))
 			return 0;
 	}
