@@ -238,6 +238,9 @@ int one_sided_on_refusal(struct conn *conn, const struct frame *frame)
 		return 0;
 	if (!operation_is_one_sided(request->operation))
 		return conn_doom_protocol(conn, "it refused a message as if it were a put");
+	/* The put's other blocks may still be on their way into that GPU. */
+	conn->cancels_unconfirmed |=
+		request->operation == OP_PUT && frame->argument == REFUSAL_GPU_FAILED;
 	one_sided_fail(conn, request, refusal_error(frame), refusal_reason(conn, request, frame));
 	return 0;
 }

@@ -2,6 +2,8 @@
 #include "test/cuda/stand_in/stand_in.h"
 #include "test/cuda/support/buffers.h"
 
+#include <unistd.h>
+
 static const struct mishap {
 	size_t length;
 	const char *function;
@@ -56,6 +58,26 @@ CASE(a_failed_copy_fails_both_ends_of_a_message_and_no_other, .ranks = 2)
 	discard(room);
 }
 
+static void check_flush_ends_copies(const struct route *route)
+{
+	uint64_t copies;
+
+	if (my_rank == ORIGIN)
+		CHECK_OK(weft_conn_flush(route->conn));
+	barrier();
+	copies = cuda_stand_in_calls("cuMemcpyAsync");
+	usleep(5000);
+	CHECK_EQ(cuda_stand_in_calls("cuMemcpyAsync"), copies);
+}
+
+/* Waits for the target's last reads, which could take a later round's failure. */
+static struct weft_key renew_region(const struct route *route, struct buffer *room)
+{
+	CHECK_OK(weft_region_deregister(room->region));
+	room->region = NULL;
+	return swap_keys(enrol(route->engine, room, 0));
+}
+
 static void fail_accesses(enum operation operation)
 {
 	struct weft_op_options options = notify_with(7);
@@ -66,21 +88,22 @@ static void fail_accesses(enum operation operation)
 	start_gpu();
 	route = open_raw_route(NULL);
 	room = buffer_in(DEVICE, HUGE);
+	key = swap_keys(enrol(route.engine, &room, 0));
+	options.region = room.region;
 	for (size_t i = 0; i < 2 * COUNT_OF(mishaps); i++) {
-		key = swap_keys(enrol(route.engine, &room, 0));
-		options.region = room.region;
 		arrange(&mishaps[i / 2], i % 2 ? TARGET : ORIGIN);
 		if (my_rank == ORIGIN)
 			CHECK_EQ(result_of(post_operation(
 					 &route, operation, room.bytes, mishaps[i / 2].length, &key,
 					 0, operation == PUT ? &options : options_for(room))),
 				 -EIO);
+		if (operation == PUT)
+			check_flush_ends_copies(&route);
 		barrier();
 		CHECK(gpus_still_talk(&route));
 		CHECK_EQ(weft_conn_iprobe(route.conn, 7, NULL, NULL), 0);
-		/* It waits for the last copies, which could take a later round's failure. */
-		CHECK_OK(weft_region_deregister(room.region));
-		room.region = NULL;
+		if (operation == GET)
+			key = renew_region(&route, &room);
 	}
 	discard(room);
 }
