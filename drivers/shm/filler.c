@@ -29,10 +29,14 @@ void filler_learn(struct filler *filler, uint32_t cost_ns)
 	/* The median, since an interrupt or a page fault can make any one sample huge. */
 	qsort(filler->samples, SHM_SLOTS, sizeof(*filler->samples), compare_samples);
 	filler->cost[way] = filler->samples[SHM_SLOTS / 2];
-	if (filler->cost[!way] < filler->cost[way] ||
-	    ++filler->rounds_unchanged == ROUNDS_PER_TRIAL) {
+	if (filler->cost[!way] < filler->cost[way]) {
+		/* Unless a trial has just failed, one bad round may be chance, and is tried again.
+		 */
+		filler->rounds_unchanged = filler->rounds_unchanged ? ROUNDS_PER_TRIAL - 1 : 0;
 		filler->bypassing = !way;
+	} else if (++filler->rounds_unchanged >= ROUNDS_PER_TRIAL) {
 		filler->rounds_unchanged = 0;
+		filler->bypassing = !way;
 	}
 }
 

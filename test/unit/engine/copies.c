@@ -102,12 +102,25 @@ static void the_filler_follows_the_faster_way(void **state)
 	assert_in_range(run_filler(&filler, 1600, 2300), 1, 5);
 }
 
+static void one_slow_round_does_not_mislead_the_filler(void **state)
+{
+	struct filler filler = { 0 };
+
+	run_filler(&filler, 2500, 3100);
+	assert_false(filler.bypassing);
+	for (int slot = 0; slot < ROUND; slot++)
+		filler_learn(&filler, 9000);
+	assert_true(filler.bypassing);
+	assert_in_range(run_filler(&filler, 2500, 3100), 1, 5);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_length_and_alignment),
 		cmocka_unit_test(lists_that_are_cut_differently),
 		cmocka_unit_test(the_filler_follows_the_faster_way),
+		cmocka_unit_test(one_slow_round_does_not_mislead_the_filler),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
