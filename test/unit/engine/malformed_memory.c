@@ -175,9 +175,23 @@ static void a_read_counts_only_while_its_ticket_holds(void **state)
 	close_pair(&pair);
 }
 
+static void every_body_lies_inside_its_record(void **state)
+{
+	for (size_t offset = 0; offset < SHM_LINE_PAIR; offset += SHM_UNIT) {
+		for (size_t length = 0; length <= SHM_LENGTH_MASK; length++) {
+			size_t body = shm_record_body(offset, length);
+
+			assert_in_range(body, offset + SHM_WORD_BYTES,
+					offset + shm_record_size(length) - length);
+			assert_true(length < SHM_LONG_BYTES || (body + length) % CACHE_LINE == 0);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_body_lies_inside_its_record),
 		cmocka_unit_test(a_record_that_runs_off_the_ring),
 		cmocka_unit_test(a_chunk_that_runs_off_its_slot),
 		cmocka_unit_test(old_payload_is_never_a_record),

@@ -64,6 +64,24 @@ static struct envelope random_envelope(const struct world *world, unsigned int w
 	return envelope;
 }
 
+/* Half the time as a plain receive does, which falls back on the general way. */
+static void post_either_way(struct matcher *matcher, struct entry *entry)
+{
+	if (match_shape(entry->envelope.peer, entry->envelope.tag) || random_below(2) ||
+	    !matcher_post_exact(matcher, &entry->receive, entry->envelope))
+		matcher_post(matcher, &entry->receive, entry->envelope);
+}
+
+static struct ordered_node *take_either_way(struct matcher *matcher, struct envelope sent)
+{
+	struct ordered_node *found = random_below(2) ? matcher_find_exact(matcher, sent) : NULL;
+
+	if (!found)
+		return matcher_take_receive(matcher, sent);
+	matcher_unpost_exact(matcher, found);
+	return found;
+}
+
 static void post_receive(struct world *world)
 {
 	struct envelope wanted = random_envelope(world, world->wild_percent);
@@ -84,14 +102,13 @@ static void post_receive(struct world *world)
 	}
 	assert_null(found);
 	if (world->receives.count < SLOTS)
-		matcher_post(&world->matcher, &model_add(&world->receives, wanted)->receive,
-			     wanted);
+		post_either_way(&world->matcher, model_add(&world->receives, wanted));
 }
 
 static void deliver_message(struct world *world)
 {
 	struct envelope sent = random_envelope(world, 0);
-	struct ordered_node *taken = matcher_take_receive(&world->matcher, sent);
+	struct ordered_node *taken = take_either_way(&world->matcher, sent);
 
 	for (unsigned int i = 0; i < world->receives.count; i++) {
 		if (!fits(world->receives.entries[i]->envelope, sent))
@@ -156,6 +173,8 @@ static void run_world(unsigned int peers, unsigned int tags, unsigned int wild_p
 	while (world.receives.count || world.arrivals.count)
 		cancel_some(&world);
 	assert_int_equal(world.matcher.posted.keys + world.matcher.unexpected.keys, 0);
+	assert_null(world.matcher.posted.recent);
+	assert_null(world.matcher.unexpected.recent);
 	assert_int_equal(world.matcher.wild_receives, 0);
 	matcher_destroy(&world.matcher);
 }

@@ -17,6 +17,7 @@ foreach name, suites : {
   'malformed_memory': [],
   'matcher': [],
   'shared_views': [],
+  'tcp_writes': [],
   'turns': [],
   'units': [],
 }
