@@ -27,7 +27,4 @@ int engine_close(struct caller *self, uint64_t handle);
 struct engine *engine_get(uint64_t handle);
 void engine_put(struct engine *engine);
 
-/* Advances an engine without threads once. Returns the work done. */
-int engine_step(struct caller *self, uint64_t handle);
-
 #endif

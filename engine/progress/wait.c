@@ -2,7 +2,6 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/fd.h"
-#include "engine/engine.h"
 #include "engine/progress/lease.h"
 #include "engine/progress/source.h"
 

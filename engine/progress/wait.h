@@ -13,6 +13,12 @@ struct patience {
 /* Returns 0, or -EDEADLK inside a lane. */
 int wait_is_allowed(struct caller *self);
 
+/*
+ * Advances an engine without threads once, and returns the work done. The engine supplies this, as
+ * it does the calls that a driver makes: a waiter has to step its set-up too.
+ */
+int engine_step(struct caller *self, uint64_t handle);
+
 /* Polls the lane once if this thread may. */
 void wait_help(struct caller *self, struct lane *lane);
 

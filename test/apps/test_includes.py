@@ -32,7 +32,7 @@ PARTS = {
     "engine/base/": [],
     "engine/driver": DRIVER,
     "engine/memory/": LANE,
-    "engine/progress/": [*LANE, "engine/engine.h"],
+    "engine/progress/": LANE,
     "engine/protocol/": LANE,
     "engine/setup/": [*LANE, "engine/protocol/*"],
     "engine/telemetry/": ["engine/*"],

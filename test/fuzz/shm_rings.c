@@ -52,8 +52,9 @@ static void fill_lap(struct shm_link *writer, size_t left)
 
 	while (writer->tx.position % SHM_RING_BYTES + left + SHM_UNIT < SHM_RING_BYTES) {
 		size_t room = SHM_RING_BYTES - writer->tx.position % SHM_RING_BYTES - left - 1;
-		size_t length = min_u64(room / SHM_UNIT * SHM_UNIT - SHM_WORD_BYTES, SHM_FRAME_MAX) -
-				(room > SHM_LONG_BYTES + SHM_UNIT ? SHM_UNIT : 0);
+		size_t length =
+			min_u64(room / SHM_UNIT * SHM_UNIT - SHM_WORD_BYTES, SHM_FRAME_MAX) -
+			(room > SHM_LONG_BYTES + SHM_UNIT ? SHM_UNIT : 0);
 		void *frame = shm_driver.reserve(link, length);
 
 		if (!frame)
