@@ -4,6 +4,7 @@
 #include "engine/engine.h"
 #include "engine/memory/mirror.h"
 #include "engine/progress/poller.h"
+#include "engine/progress/wait.h"
 #include "engine/setup/fabrics.h"
 
 #include <stdio.h>
