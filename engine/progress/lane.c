@@ -333,7 +333,9 @@ static ALWAYS_INLINE int advance(struct lane *lane)
 	work += sources_poll(lane);
 
 	lane->poll_debt += lane->hot_cost + DEBT_PER_WORK * (unsigned int)work;
-	if (unlikely(lane->poll_debt >= lane->debt_limit ||
+	/* A service can usually wait for a poll that has brought nothing, and then delays nobody.
+	 */
+	if (unlikely(lane->poll_debt >= lane->debt_limit << (work > 0) ||
 		     atomic_load_explicit(&lane->service_due, memory_order_relaxed) ||
 		     (!lane->hot_count && lane->source_count)))
 		work += service(lane);
