@@ -83,8 +83,10 @@ struct driver {
 	 * fails once all that had arrived has been delivered.
 	 */
 
-	/* Returns room for one frame, or NULL while the link is full. commit() follows at once, or
-	 * never. */
+	/*
+	 * Returns room for one frame, or NULL while the link is full. commit() follows at once,
+	 * with the same length, or never.
+	 */
 	void *(*reserve)(struct link *link, size_t length);
 	void (*commit)(struct link *link, size_t length);
 	/* Follows every burst. Returns false if some of it has to wait for later polls. */

@@ -155,6 +155,7 @@ static bool shm_flush(struct link *link)
 	/* An answer takes a while, so the misses that would soon delay a message are taken now. */
 	if (unlikely(shm->rx.position - shm->rx.published >= PUBLISH_BYTES * 3 / 4))
 		publish_progress(shm);
+	/* After a refusal, it is shm_arm() that has to see the reader move. */
 	if (unlikely(shm->tx.position + CLAIM_BYTES_MAX > shm->tx.limit) && !shm->tx.refused)
 		refresh_limits(shm);
 	if (burst > CACHE_LINE)

@@ -15,7 +15,7 @@
 #include <stdatomic.h>
 
 enum {
-	SHM_LAYOUT_VERSION = 1,
+	SHM_LAYOUT_VERSION = 2,
 	SHM_LARGEST_PAGE = 64 << 10,
 	SHM_LINE_PAIR = 2 * CACHE_LINE, /* prefetchers fetch lines in pairs */
 

@@ -1,7 +1,7 @@
 /*
  * A hash table of first-in, first-out queues, one for each key. Only the oldest node of a key is on
  * its bucket's chain, so a long queue slows down no other key. The key that was last added to stays
- * out of the table, so traffic on one key is never hashed. Adding never fails. One owner.
+ * out of the table, so a run on one key skips the hash. Adding never fails. One owner.
  */
 #ifndef ENGINE_BASE_KEYED_QUEUE_H
 #define ENGINE_BASE_KEYED_QUEUE_H

@@ -24,7 +24,7 @@ enum {
 };
 
 #define SWEEP_PERIOD MILLISECOND
-/* While every link is polled, their descriptors can tell only of a peer's death. */
+/* While every link is polled, their descriptors tell only of deaths and freed memory. */
 #define CHECK_PERIOD (8 * MILLISECOND)
 #define LONGEST_TICK SECOND
 

@@ -127,7 +127,7 @@ struct request {
 	};
 	struct work work;
 
-	/* Of a plain request, only the lane touches this line, and nobody writes the next. */
+	/* A plain post through the inbox writes nothing from here on. */
 	union {
 		uint64_t subject;    /* the handle that a claim yields, or that an event is about */
 		uint64_t started_at; /* a pending message or one-sided operation, by its lane's
@@ -181,6 +181,9 @@ struct request {
 		void *object;
 	} report;
 };
+
+_Static_assert(offsetof(struct request, started_at) == 2 * (size_t)CACHE_LINE,
+	       "a post through the inbox moves two lines");
 
 extern __attribute__((visibility("hidden"))) struct slab request_table;
 
@@ -314,7 +317,7 @@ static ALWAYS_INLINE void request_prefetch(uint64_t handle)
 /* 0 while pending, else REQUEST_* flags; above those if the handle is stale. */
 static ALWAYS_INLINE uint64_t request_progress(struct request *request, uint64_t handle)
 {
-	/* Pairs with the release in request_complete(). */
+	/* Pairs with the release in request_mark_done(). */
 	return atomic_load_explicit(&request->state, memory_order_acquire) - handle;
 }
 

@@ -108,7 +108,7 @@ static void sleep_on(struct caller *self, struct request *request, uint64_t hand
 		lane_summon(lane);
 	}
 	atomic_store(&request->sleeper, self);
-	fence_heavy(); /* pairs with fence_light() in request_complete() */
+	fence_heavy(); /* pairs with fence_light() in request_mark_done() */
 	atomic_fetch_add_explicit(&lane->sleepers, 1, memory_order_relaxed);
 	if (!request_progress(request, handle))
 		caller_sleep(self, seen, deadline);

@@ -43,7 +43,7 @@ static ALWAYS_INLINE void path_commit(struct path *path, size_t length)
 /* Sends a frame without payload on one link, ahead of the backlog. False while the link is full. */
 bool path_send(struct path *path, const struct frame *frame);
 
-/* Room for a frame that can wait, or NULL. transmit_commit() follows at once. */
+/* Room for a frame that can wait, or NULL. transmit_commit() of that length follows at once. */
 void *transmit_reserve(struct conn *conn, size_t length);
 void transmit_commit(struct conn *conn, size_t length);
 /* Whether a short frame would get room now. */
