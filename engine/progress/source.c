@@ -8,6 +8,9 @@ enum {
 	EVENTS_PER_CHECK = 64,
 	/* This many idle links that are cheap to poll stay hot, to answer without a doorbell. */
 	IDLE_KEPT_HOT = 8,
+	/* Not for longer than this on a lane with more, where they are just the last to have
+	 * worked. */
+	IDLE_SWEEPS_MAX = 16,
 	/* Past this, one epoll_wait() is cheaper than polling each socket. */
 	HOT_COST_MAX = 4 * LINK_COST_SYSCALL,
 };
@@ -40,7 +43,7 @@ static void join_hot(struct lane *lane, struct source *source)
 	list_append(&lane->hot, &source->hot_node);
 	lane->hot_count++;
 	lane->hot_cost += source->link->poll_cost;
-	source->active = true;
+	source->idle_sweeps = 0;
 }
 
 static void leave_hot(struct lane *lane, struct source *source)
@@ -161,17 +164,24 @@ int sources_check_descriptors(struct lane *lane)
 	return work;
 }
 
+static unsigned int hot_count_kept(const struct lane *lane, const struct source *idle)
+{
+	bool is_stale = idle->idle_sweeps == IDLE_SWEEPS_MAX && lane->source_count > IDLE_KEPT_HOT;
+
+	return is_costly(idle) || is_stale ? 1 : IDLE_KEPT_HOT;
+}
+
 /* A socket that stays hot leaves the epoll set, which would cost each of its packets a callback. */
 void sources_cool_idle(struct lane *lane)
 {
 	list_for_each(node, &lane->hot) {
 		struct source *source = container_of(node, struct source, hot_node);
 
-		if (!source->active && lane->hot_count > (is_costly(source) ? 1 : IDLE_KEPT_HOT))
+		if (source->idle_sweeps && lane->hot_count > hot_count_kept(lane, source))
 			source_cool(lane, source);
 		else if (is_costly(source))
 			await_events(lane, source, 0);
-		source->active = false;
+		source->idle_sweeps += source->idle_sweeps < IDLE_SWEEPS_MAX;
 	}
 }
 

@@ -14,9 +14,9 @@ struct source {
 	struct list dirty_node;
 	struct list hot_node;
 	bool watched;
-	bool active;	 /* did work since the last sweep */
-	bool heard;	 /* did work since its owner last cleared this */
-	uint32_t events; /* as registered with epoll */
+	uint8_t idle_sweeps; /* since it last did work, up to a limit */
+	bool heard;	     /* did work since its owner last cleared this */
+	uint32_t events;     /* as registered with epoll */
 	/* The link is dead and no longer watched. This may not remove any other source. */
 	void (*failed)(struct source *source, int error);
 };
@@ -60,7 +60,7 @@ static ALWAYS_INLINE int source_poll(struct lane *lane, struct source *source)
 		return 1;
 	}
 	if (work) {
-		source->active = true;
+		source->idle_sweeps = 0;
 		source->heard = true;
 	}
 	return work;
