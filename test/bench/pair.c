@@ -1,3 +1,7 @@
+/* The adapters build with no flags but those of pkg-config. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include "pair.h"
 
 #include <arpa/inet.h>
