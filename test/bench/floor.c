@@ -1,5 +1,8 @@
 /* What this machine allows between two pinned processes, with no library in the way.
  * Prints "name value unit" lines: with --probe only the cache-line latency, with --tcp only TCP. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <sched.h>
