@@ -151,30 +151,29 @@ NOINLINE int transfer_post_any(const struct transfer_call *call,
 	return transfer_submit(call, request, rc, opaque);
 }
 
-NOINLINE FLATTEN int transfer_post_afresh(const void *target, const void *base, size_t length,
-					  struct transfer_route route, uint64_t tag,
+NOINLINE FLATTEN int transfer_post_afresh(const struct transfer_call *call,
 					  const struct weft_op_options *options,
 					  struct weft_request **opaque)
 {
-	struct transfer_call call = { target, route.kind, route.operation, route.peer,
-				      tag,    base,	  length,	   false };
+	const uint64_t target = to_handle(call->target);
 	struct caller *self = this_caller;
+	struct lane *unlent, *inside;
 	struct destination *last;
-	struct lane *lane;
 
-	if (!transfer_is_plain(call, options, opaque))
-		return transfer_post_any(&call, options, opaque);
-	lane = plain_unlent_lane(self, to_handle(target), call.kind);
-	if (lane)
-		return plain_hand_in(self, lane, to_handle(target), call.kind,
-				     plain_new(self, call.operation, call.peer, tag, base, length),
+	if (!transfer_is_plain(*call, options, opaque))
+		return transfer_post_any(call, options, opaque);
+	unlent = plain_unlent_lane(self, target, call->kind);
+	if (unlent)
+		return plain_hand_in(self, unlent, target, call->kind,
+				     plain_new(self, call->operation, call->peer, call->tag,
+					       call->base, call->length),
 				     opaque);
-	last = plain_destination(self, call.operation);
-	lane = caller_lane(self);
-	if (plain_aim(self, to_handle(target), call.kind, call.peer, last) &&
-	    plain_enter(self, lane, last, call.operation))
-		return transfer_post_plain(self, lane, last->conn, call, opaque);
-	return transfer_post_any(&call, options, opaque);
+	last = plain_destination(self, call->operation);
+	inside = caller_lane(self);
+	if (plain_aim(self, target, call->kind, call->peer, last) &&
+	    plain_enter(self, inside, last, call->operation))
+		return transfer_post_plain(self, inside, last->conn, *call, opaque);
+	return transfer_post_any(call, options, opaque);
 }
 
 int transfer_wait_or_cancel(struct weft_request *request, int timeout_ms)

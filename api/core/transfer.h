@@ -30,15 +30,9 @@ int transfer_prepare(const struct transfer_call *call, const struct weft_op_opti
 int transfer_submit(const struct transfer_call *call, struct request *request, int rc,
 		    struct weft_request **opaque);
 
-/* What else a call has, in one register: transfer_post_afresh() is then a jump away. */
-struct transfer_route {
-	int peer;
-	uint8_t kind, operation;
-};
-
-int transfer_post_afresh(const void *target, const void *base, size_t length,
-			 struct transfer_route route, uint64_t tag,
-			 const struct weft_op_options *options, struct weft_request **opaque);
+/* For a call that is not plain, or does not go straight in where the thread's last one did. */
+int transfer_post_afresh(const struct transfer_call *call, const struct weft_op_options *options,
+			 struct weft_request **opaque);
 
 static ALWAYS_INLINE bool transfer_is_plain(struct transfer_call call,
 					    const struct weft_op_options *options,
@@ -65,7 +59,7 @@ static ALWAYS_INLINE int transfer_post(struct transfer_call call,
 				       const struct weft_op_options *options,
 				       struct weft_request **opaque)
 {
-	struct transfer_route route = { call.peer, (uint8_t)call.kind, (uint8_t)call.operation };
+	struct transfer_call copy;
 
 	if (likely(transfer_is_plain(call, options, opaque))) {
 		struct caller *self = this_caller;
@@ -76,8 +70,8 @@ static ALWAYS_INLINE int transfer_post(struct transfer_call call,
 			   plain_enter(self, inside, last, call.operation)))
 			return transfer_post_plain(self, inside, last->conn, call, opaque);
 	}
-	return transfer_post_afresh(call.target, call.base, call.length, route, call.tag, options,
-				    opaque);
+	copy = call; /* keeps the original in registers */
+	return transfer_post_afresh(&copy, options, opaque);
 }
 
 static inline int transfer_post_list(struct transfer_call call,

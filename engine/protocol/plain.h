@@ -1,8 +1,7 @@
 /*
  * The commonest posts, inlined: one span of host memory, in context 0, to be tested or waited for,
- * by a thread that owns the lane, or into its inbox. Whatever is rarer is a tail call, so that
- * these save and spill as few registers as they can; at tens of millions of messages a second, that
- * is a third of the cost.
+ * by a thread that owns the lane, or into its inbox. Whatever is rarer is left to a call that ends
+ * the post, so that these save and spill fewer registers.
  */
 #ifndef ENGINE_PROTOCOL_PLAIN_H
 #define ENGINE_PROTOCOL_PLAIN_H

@@ -19,7 +19,7 @@ static NOINLINE void return_credit(struct conn *conn)
 static void free_credit(struct conn *conn, uint64_t length)
 {
 	conn->credit_owed += length + CREDIT_PER_MESSAGE;
-	if (conn->credit_owed >= conn->credit_batch)
+	if (receive_owes_credit(conn))
 		return_credit(conn);
 }
 
@@ -361,7 +361,7 @@ NOINLINE int receive_fill(struct conn *conn, struct request *request, const void
 NOINLINE int receive_follow_up(struct conn *conn, struct request *request)
 {
 	request_wake_sleeper(request);
-	if (conn->credit_owed >= conn->credit_batch)
+	if (receive_owes_credit(conn))
 		return_credit(conn);
 	return 0;
 }

@@ -47,17 +47,22 @@ int receive_eager_slowly(struct conn *conn, uint32_t context, uint64_t tag, cons
 int receive_fill(struct conn *conn, struct request *request, const void *payload, uint64_t length);
 int receive_follow_up(struct conn *conn, struct request *request);
 
+static ALWAYS_INLINE bool receive_owes_credit(const struct conn *conn)
+{
+	return unlikely(conn->credit_owed >= conn->credit_batch);
+}
+
 static ALWAYS_INLINE int receive_end_filled(struct conn *conn, struct request *request)
 {
 	request_mark_done(request, 0);
-	if (request_has_sleeper(request) || unlikely(conn->credit_owed >= conn->credit_batch))
+	if (request_has_sleeper(request) || receive_owes_credit(conn))
 		return receive_follow_up(conn, request);
 	return 0;
 }
 
 /*
  * receive_on_message() for an eager message without a label. A plain receive that names it exactly,
- * and has room, is served here. Every call is a tail call, so the common case saves no register.
+ * and has room, is served here. Every call is a tail call, so the common case spills nothing.
  */
 static ALWAYS_INLINE int receive_on_eager(struct conn *conn, uint32_t context, uint64_t tag,
 					  const void *payload, uint64_t length)
